@@ -1,0 +1,1 @@
+"""The asv suite, and the data and timed calls that it shares with the race."""

@@ -1,0 +1,68 @@
+"""Seeded synthetic data. Labels are drawn from a logistic model with random weights."""
+
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import brentq
+from scipy.special import expit
+
+CLICK_FIELDS = tuple(np.geomspace(4, 500_000, 22).round().astype(int))
+PURCHASE_FIELDS = tuple(np.geomspace(8, 600, 36).round().astype(int))
+PURCHASE_18_RATES = tuple(np.geomspace(0.14, 0.004, 18))
+# The standard deviation of the true logits: 1.5 gives an AUC a little over 0.8.
+SIGNAL = 1.5
+
+
+def _one_hot(fields, rows, rng):
+    """A field of `k` values takes value `floor(k**u) - 1` for uniform `u`."""
+    codes = (np.array(fields) ** rng.random((rows, len(fields)))).astype(np.int32) - 1
+    codes += np.cumsum([0, *fields[:-1]], dtype=np.int32)
+    indptr = np.arange(0, codes.size + 1, len(fields))
+    return sparse.csr_matrix((np.ones(codes.size), codes.ravel(), indptr), (rows, sum(fields)))
+
+
+def _intercept(margins, rate):
+    return brentq(lambda b: expit(margins + b).mean() - rate, -50, 50)
+
+
+@cache
+def _true_model(fields, rates, seed):
+    rng = np.random.default_rng([seed, 0])
+    weights = rng.normal(0, SIGNAL / len(fields) ** 0.5, (sum(fields), len(rates)))
+    margins = _one_hot(fields, 20_000, rng) @ weights
+    return weights, np.array(list(map(_intercept, margins.T, rates)))
+
+
+def one_hot(fields, rates, rows, seed=0, chunk=0):
+    """A one-hot CSR and a 0/1 column of labels per rate.
+
+    `seed` fixes the true model; each `chunk` is an independent sample of rows from it.
+    """
+    weights, intercepts = _true_model(fields, rates, seed)
+    rng = np.random.default_rng([seed, 1, chunk])
+    X = _one_hot(fields, rows, rng)
+    return X, (rng.random((rows, len(rates))) < expit(X @ weights + intercepts)).astype(np.int8)
+
+
+def click(rows=2_000_000, seed=0, chunk=0):
+    X, Y = one_hot(CLICK_FIELDS, (0.17,), rows, seed, chunk)
+    return X, Y.ravel()
+
+
+def purchase(rows=1_000_000, seed=0, chunk=0):
+    X, Y = one_hot(PURCHASE_FIELDS, (0.06,), rows, seed, chunk)
+    return X, Y.ravel()
+
+
+def purchase_18(rows=1_000_000, seed=0, chunk=0):
+    return one_hot(PURCHASE_FIELDS, PURCHASE_18_RATES, rows, seed, chunk)
+
+
+def dense(rows, columns, seed=0):
+    """Unit-variance Gaussian columns; neighbours are correlated at 0.5."""
+    rng = np.random.default_rng(seed)
+    noise = rng.standard_normal((rows, columns + 1))
+    X = (noise[:, 1:] + noise[:, :-1]) / 2**0.5
+    margins = X @ rng.normal(0, SIGNAL / columns**0.5, columns)
+    return X, (rng.random(rows) < expit(margins)).astype(np.int8)
