@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use: scikit-learn takes a second to import, and prediction does without it.
 _HOMES = {
+    "read": "readers",
     "LogisticRegression": "estimators.logistic",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,59 @@
+"""Excel and OpenDocument workbooks. Cells are turned to text and then typed as a CSV's are."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from fastlr.readers.arrays import strings
+from fastlr.readers.files import File
+from fastlr.readers.sheet import SAMPLE_ROWS, Layout, Sheet, find_header, first_row, tidy
+
+# Cells in one batch: about as much text as a block of CSV.
+BATCH_CELLS = 500_000
+
+
+def _text(cell: object) -> str:
+    text = str(cell)
+    return text.removesuffix(".0") if isinstance(cell, float) else text.strip()
+
+
+def _sample(rows: list[list]) -> list[list[str]]:
+    return [list(map(_text, row)) for row in rows[:SAMPLE_ROWS]]
+
+
+def _rows(file: File, layout: Layout) -> list[list]:
+    """The cells of the visible sheet that has the expected columns; of several, the largest."""
+    try:
+        import python_calamine as calamine
+    except ImportError:
+        raise ValueError(
+            f"reading {file.name} needs fastlr's excel extra: pip install python-calamine"
+        ) from None
+
+    def merit(rows: list[list]) -> tuple[int, int]:
+        sample = _sample(rows) or [[]]
+        return layout.n_expected(sample[first_row(sample, layout)]), sum(map(len, rows))
+
+    try:
+        with open(file.path, "rb") as stream:
+            book = calamine.CalamineWorkbook.from_filelike(stream)
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+        sheets = (book.get_sheet_by_name(name).to_python() for name in names)
+        return max(sheets, key=merit, default=[])
+    except calamine.CalamineError as error:
+        raise ValueError(f"{file.name} cannot be read as an Excel workbook: {error}") from None
+
+
+def open_excel(file: File, layout: Layout) -> Sheet:
+    rows = _rows(file, layout)
+    skipped, width, positions = find_header(_sample(rows), layout, file.name)
+
+    def batches(names: list[str]) -> Iterator[pa.Table]:
+        step = BATCH_CELLS // width
+        for start in range(skipped, max(len(rows), skipped + 1), step):
+            part = rows[start : start + step]
+            cells = {str(at): strings([_text(r[at]) or None for r in part]) for at in range(width)}
+            yield tidy(pa.table(cells), {name: positions[name] for name in names}, layout)
+
+    return Sheet(pa.schema([(name, pa.string()) for name in positions]), batches)

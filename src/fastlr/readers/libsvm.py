@@ -1,0 +1,199 @@
+"""LIBSVM files: `label index:value index:value ...`, aligned with a model's columns."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastlr import _libsvm, threads
+from fastlr.csr import Csr
+from fastlr.readers.arrays import blank, from_numpy, is_list, to_numpy
+from fastlr.readers.files import File, in_parallel, quoted
+from fastlr.readers.targets import labels
+
+# Every column costs 8 bytes in each of a solver's vectors, used or not: 2 GiB each at this index.
+LARGEST_INDEX = 1 << 28
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Rows of a LIBSVM file. Unpacks to `X, y`: a SciPy CSR matrix, and the labels."""
+
+    csr: Csr
+    labels: pa.Array  # as written; lists if a line has several, as in `1,3`; null if it has none
+    first_index: int  # the index, 0 or 1, that stands for the first column
+
+    def __iter__(self) -> Iterator[Any]:
+        yield self.csr.to_scipy()
+        several = is_list(self.labels.type)
+        try:
+            y = self.labels.cast(pa.list_(pa.float64()) if several else pa.float64())
+        except pa.ArrowInvalid:
+            y = labels(self.labels).values if not self.labels.null_count else self.labels
+        yield y.to_pylist() if several else np.array(y.to_numpy(zero_copy_only=False))
+
+
+class _Rows(NamedTuple):
+    """One block, with its indices as written."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+    labels: pa.Array
+    least: int
+    greatest: int
+
+
+class _Frame(NamedTuple):
+    """Index `shift + j` is column `j`."""
+
+    shift: int
+    n_columns: int
+
+
+def _parse(block: bytes, owner: str) -> _Rows:
+    n_lines, n_pairs = _libsvm.count(block)
+    indptr, label_ends = np.zeros(n_lines + 1, np.int64), np.zeros(n_lines + 1, np.int32)
+    indices, values = np.empty(n_pairs, np.int32), np.empty(n_pairs)
+    text = np.empty(len(block), np.uint8)
+    n_rows, ascending, fault = _libsvm.parse(
+        block, LARGEST_INDEX, indptr, indices, values, label_ends, text
+    )
+    if fault >= 0:
+        raise ValueError(_describe(block, fault, owner))
+    indptr, label_ends = indptr[: n_rows + 1], label_ends[: n_rows + 1]
+    indices, values = indices[: indptr[-1]], values[: indptr[-1]]
+    if not ascending:
+        keys = np.repeat(np.arange(n_rows, dtype=np.int64) << 32, np.diff(indptr)) + indices
+        order = np.argsort(keys, kind="stable")
+        indices, values = indices[order], values[order]
+        if len(twice := np.flatnonzero(np.diff(keys[order]) == 0)):
+            raise ValueError(f"{owner} has index {indices[twice[0]]} twice in one line; keep one")
+
+    buffers = [None, pa.py_buffer(label_ends), pa.py_buffer(text[: label_ends[-1]].tobytes())]
+    written = pa.Array.from_buffers(pa.string(), n_rows, buffers)
+    if (unlabelled := np.diff(label_ends) == 0).any():
+        written = blank(written, from_numpy(unlabelled))
+    least, greatest = int(indices.min(initial=1)), int(indices.max(initial=0))
+    return _Rows(indptr, indices, values, written, least, greatest)
+
+
+def _describe(block: bytes, fault: int, owner: str) -> str:
+    word = block[fault : fault + 400].split()[0]
+    line = block[block.rfind(b"\n", 0, fault) + 1 :].partition(b"\n")[0]
+    index, colon, _ = word.partition(b":")
+    if colon and index.isdigit() and int(index) > LARGEST_INDEX:
+        return (
+            f"{owner} has the feature index {int(index):,}, over the limit of {LARGEST_INDEX:,}: "
+            "a model holds a weight for every index up to the largest; renumber or hash them"
+        )
+    return (
+        f"{owner} has {quoted(word)} where LIBSVM needs index:value with a finite value, "
+        f"in the line {quoted(line)}"
+    )
+
+
+def _blocks(files: Sequence[File]) -> Iterator[tuple[str, _Rows]]:
+    blocks = ((file.name, block) for file in files for block in file.blocks())
+    return in_parallel(lambda item: (item[0], _parse(item[1], item[0])), blocks)
+
+
+def _frame(
+    extents: Iterator[tuple[str, _Rows]],
+    n_columns: int | None,
+    first_index: int | None,
+    zero_based: bool | None,
+) -> _Frame:
+    """How indices map to columns, by what is stated, then by the model, then by the files."""
+    stated = first_index if zero_based is None else int(not zero_based)
+    if n_columns is not None and stated is not None and (stated == 0 or zero_based is not None):
+        return _Frame(stated, n_columns)
+    owner, greatest = "", 0
+    for name, rows in extents:
+        owner = owner or (name if rows.least == 0 else "")
+        greatest = max(greatest, rows.greatest)
+    shift = int(not owner) if stated is None else stated
+    if owner and shift == 1 and n_columns is None:
+        raise ValueError(f"{owner} has index 0, so its columns are not numbered from 1")
+    if owner and shift == 1 and greatest != n_columns:
+        # Either it is numbered from 0, or it uses a feature 0 that the training file never did.
+        if greatest + 1 != n_columns:
+            raise ValueError(_misnumbered(owner))
+        warnings.warn(f"{owner} numbers from 0 the model's columns 1 to {n_columns}", stacklevel=2)
+        shift = 0
+    return _Frame(shift, max(greatest + 1 - shift, 0) if n_columns is None else n_columns)
+
+
+def _misnumbered(owner: str) -> str:
+    return (
+        f"{owner} has index 0, but the model's columns were numbered from 1; pass --zero-based if "
+        "0 is its first column, or --one-based to ignore index 0 (zero_based= in Python)"
+    )
+
+
+def _aligned(rows: _Rows, frame: _Frame) -> _Rows:
+    """The rows without the columns that the model does not have."""
+    if frame.shift <= rows.least and rows.greatest < frame.shift + frame.n_columns:
+        return rows
+    kept = (rows.indices >= frame.shift) & (rows.indices < frame.shift + frame.n_columns)
+    indptr = np.append(0, np.cumsum(kept))[rows.indptr]
+    return rows._replace(indptr=indptr, indices=rows.indices[kept], values=rows.values[kept])
+
+
+def _matrix(parts: Sequence[_Rows], frame: _Frame) -> Matrix:
+    parts = [_aligned(rows, frame) for rows in parts]
+    starts = np.cumsum([0, *(len(rows.indices) for rows in parts)])
+    indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+
+    def copy(at: int) -> np.ndarray:
+        np.subtract(parts[at].indices, frame.shift, out=indices[starts[at] : starts[at + 1]])
+        values[starts[at] : starts[at + 1]] = parts[at].values
+        return parts[at].indptr[1:] + starts[at]
+
+    ends = threads.run(copy, range(len(parts)), threads.count(None) if len(parts) > 1 else 1)
+    written = pa.concat_arrays([rows.labels for rows in parts])
+    if b"," in (written.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+        written = _label_lists(written)
+    csr = Csr(np.concatenate([np.zeros(1, np.int64), *ends]), indices, values, frame.n_columns)
+    return Matrix(csr, written, frame.shift)
+
+
+def _label_lists(written: pa.Array) -> pa.Array:
+    """In a multi-label file, a line with no label is one to which none applies."""
+    import pyarrow.compute as pc
+
+    lists = pc.split_pattern(written, ",")
+    return pa.ListArray.from_arrays(from_numpy(to_numpy(lists.offsets)), lists.values)
+
+
+def whole(
+    files: Sequence[File], n_columns: int | None, first_index: int | None, zero_based: bool | None
+) -> Matrix:
+    blocks = list(_blocks(files))
+    frame = _frame(iter(blocks), n_columns, first_index, zero_based)
+    return _matrix([rows for _, rows in blocks], frame)
+
+
+def batches(
+    files: Sequence[File], n_columns: int | None, first_index: int | None, zero_based: bool | None
+) -> Iterator[Matrix]:
+    """A model's columns are used as they are, until an index 0 casts doubt on them."""
+    if n_columns is None or (first_index is None and zero_based is None):
+        if any(file.streamed for file in files):
+            yield whole(files, n_columns, first_index, zero_based)
+            return
+        frame = _frame(_blocks(files), n_columns, first_index, zero_based)
+        yield from (_matrix([rows], frame) for _, rows in _blocks(files))
+        return
+    frame, doubted = _frame(iter(()), n_columns, first_index, zero_based), zero_based is not None
+    for at, (owner, rows) in enumerate(_blocks(files)):
+        if rows.least < frame.shift and not doubted:
+            again = iter([(owner, rows)]) if any(f.streamed for f in files) else _blocks(files)
+            before, frame = frame, _frame(again, n_columns, first_index, zero_based)
+            if at and frame != before:
+                raise ValueError(_misnumbered(owner))
+            doubted = True
+        yield _matrix([rows], frame)

@@ -1,0 +1,40 @@
+"""Plain text, one item a line, and fastText's lines of `__label__` words and text."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+
+from fastlr.readers.arrays import string_lists, strings
+from fastlr.readers.files import File
+from fastlr.readers.sheet import Layout, Sheet
+
+# A label is a word of its own, anywhere in the line.
+LABEL = re.compile(r"__label__(?<!\S__label__)(\S*)\s*")
+
+
+def _lines(block: bytes) -> list[str]:
+    """Only a line feed ends a line, as for `wc -l`; `splitlines` would also cut at U+2028."""
+    text = block.decode().replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _sheet(file: File, parse: Callable[[list[str]], pa.Table]) -> Sheet:
+    def batches(names: list[str]) -> Iterator[pa.Table]:
+        return (parse(_lines(block)).select(names) for block in file.blocks())
+
+    return Sheet(parse([]).schema, batches, typed=True)
+
+
+def open_text(file: File, layout: Layout) -> Sheet:
+    return _sheet(file, lambda lines: pa.table({"text": strings(lines)}))
+
+
+def open_fasttext(file: File, layout: Layout) -> Sheet:
+    def parse(lines: list[str]) -> pa.Table:
+        pieces = [LABEL.split(line) for line in lines if layout.predicting or line.strip()]
+        labels = string_lists([line[1::2] or None for line in pieces])
+        texts = strings(["".join(line[::2]).strip() for line in pieces])
+        return pa.table({"labels": labels, "text": texts})
+
+    return _sheet(file, parse)

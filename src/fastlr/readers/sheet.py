@@ -1,0 +1,113 @@
+"""What every table format provides, and how a header is found among a sheet's first rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastlr.columns import matching_columns, numbered
+from fastlr.readers.arrays import blank, contiguous, from_numpy, strings, to_numpy
+
+# Rows looked at to find the header: more than any title has, with enough data below it.
+SAMPLE_ROWS = 100
+
+
+class Layout(NamedTuple):
+    """What the caller knows of the rows: see `Source`."""
+
+    header: bool
+    expect: Sequence[str]
+    predicting: bool
+
+    def n_expected(self, names: Sequence[str]) -> int:
+        return sum(bool(matching_columns(wanted, names)) for wanted in self.expect)
+
+
+class Sheet(NamedTuple):
+    """One file's table."""
+
+    schema: pa.Schema
+    batches: Callable[[list[str]], Iterator[pa.Table]]  # of the columns named; at least one
+    typed: bool = False  # whether its strings are known to be strings, not numbers or dates
+    semicolons: bool = False  # whether it may come from where 1.234 means over a thousand
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """The most common number of cells in a row (the larger, in a tie), and how many rows have it."""
+    counts = Counter(len(row) for row in rows if len(row) > 1 or any(row))
+    return max(counts.items(), key=lambda item: item[::-1], default=(1, 0))
+
+
+def first_row(rows: Sequence[Sequence[str]], layout: Layout) -> int:
+    """Where the table starts, below any title and notes."""
+    filled = [sum(map(bool, row)) for row in rows]
+    used = [at for at, count in enumerate(filled) if count]
+    width = usual_width(rows)[0]
+    if not layout.header:
+        return next((at for at, row in enumerate(rows) if len(row) > 1 or width == 1), 0)
+    if not used:
+        return 0
+    fullest = max(filled)
+    start = used[0]
+    for at in used[:-1]:
+        # A title is one cell; notes such as "Exported,Monday" are narrow and end at an empty row.
+        gap = next((later for later in range(at, len(rows)) if not filled[later]), at)
+        title = filled[at] == 1 < min(width, fullest) and (rows[at][0] or fullest > 2)
+        notes = at < gap < used[-1] and max(filled[at:gap]) < fullest == max(filled[gap:][:3])
+        if not (title or notes) or (not title and filled[at] > 2):
+            break
+        start = used[used.index(at) + 1]
+    # Names that the caller expects overrule the guess, if a row above the data holds more of them.
+    above = [at for at in used if at < start]
+    return max([start, *above], key=lambda at: layout.n_expected(rows[at]))
+
+
+def find_header(
+    rows: Sequence[Sequence[str]], layout: Layout, owner: str
+) -> tuple[int, int, dict[str, int]]:
+    """From the first rows: how many precede the data, its width, and each column's position."""
+    if not any(map(any, rows)):
+        raise ValueError(f"{owner} is empty")
+    start = first_row(rows, layout)
+    header = list(rows[start]) if layout.header else [""] * len(rows[start])
+    start += layout.header
+    data = rows[start:]
+    if data and not any(any(row[len(header) :]) for row in data):  # separators that end each row
+        header += [""] * (usual_width(data)[0] - len(header))
+
+    positions: dict[str, int] = {}
+    for position, name in enumerate(header):
+        if name in positions:
+            raise ValueError(
+                f'{owner} has two columns named "{name}"; rename one, or, if it has no header, '
+                "pass --no-header (header=False in Python)"
+            )
+        if name or not layout.header or any(any(row[position : position + 1]) for row in data):
+            positions[name or numbered(position)] = position
+    return start, len(header), positions
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    """Cells without their padding. Most columns have none, which their first and last bytes show."""
+    _, offsets, data = column.buffers()
+    if data is None or not data.size:
+        return column
+    starts = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    text = np.frombuffer(data, np.uint8)
+    if min(text.take(starts[:-1], mode="clip").min(), text.take(starts[1:] - 1).min()) > ord(" "):
+        return column
+    import pyarrow.compute as pc
+
+    column = pc.ascii_trim_whitespace(column)
+    return blank(column, pc.is_in(column, strings([""])))
+
+
+def tidy(cells: pa.Table, positions: dict[str, int], layout: Layout) -> pa.Table:
+    """The columns at `positions`, trimmed, and without empty rows unless each needs an answer."""
+    table = pa.table({name: _trimmed(contiguous(cells[at])) for name, at in positions.items()})
+    if layout.predicting or not all(column.null_count for column in cells.columns):
+        return table
+    used = np.logical_or.reduce([to_numpy(column.is_valid()) for column in cells.columns])
+    return table.filter(from_numpy(used))

@@ -1,0 +1,212 @@
+"""One or more files of one format, read whole or in batches."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from fastlr.columns import find_column
+from fastlr.readers import libsvm
+from fastlr.readers.files import File
+from fastlr.readers.formats import FORMATS, OPENERS, detect
+from fastlr.readers.parquet import parquet_bytes
+from fastlr.readers.sheet import Layout, Sheet
+from fastlr.readers.typer import IMPOSED, Ambiguous, Typer
+
+Path = str | os.PathLike[str]
+
+# A workbook is zipped XML; its cells, as Python objects, take about this many times its size.
+EXCEL_GROWTH = 15
+
+
+class Source:
+    """Files (or `"-"` for standard input) whose rows follow one another.
+
+    `format` is one of `FORMATS`, and is detected if not given. `encoding` is UTF-8 unless given.
+    With `header=False`, the columns are `column1`, `column2` and so on. `decimal` (`"."` or `","`),
+    `dayfirst` and `zero_based` (for LIBSVM) are needed only where a file is ambiguous.
+
+    `expect` lists columns that the caller will ask for, which helps to find the header and to tell
+    a table from plain text. With `predicting`, empty rows are kept, and a pipe is streamed and so
+    can be read only once.
+    """
+
+    def __init__(
+        self,
+        paths: Path | Iterable[Path],
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        header: bool = True,
+        decimal: str | None = None,
+        dayfirst: bool | None = None,
+        zero_based: bool | None = None,
+        expect: Sequence[str] = (),
+        predicting: bool = False,
+    ) -> None:
+        if format not in (None, *FORMATS):
+            raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
+        if decimal not in (None, ".", ","):
+            raise ValueError(f'the decimal mark must be "." or ",", not {decimal!r}')
+        paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self._files = [File(path, encoding, once=predicting) for path in paths]
+        if not self._files:
+            raise ValueError("no file to read was given")
+        self._layout = Layout(header, expect, predicting)
+        self._stated = {"number": decimal, "date": dayfirst}
+        self._zero_based = zero_based
+        self._typers: dict[str, Typer] = {}
+        self._formats = [format or detect(file, self._layout) for file in self._files]
+        self.name, self.format = self._files[0].name, self._formats[0]
+        for file, other in zip(self._files, self._formats, strict=True):
+            if other != self.format and not {other, self.format} <= {"csv", "tsv", "excel"}:
+                raise ValueError(
+                    f"{self.name} is {self.format} but {file.name} is {other}; "
+                    "give files of one format, or name it with --format"
+                )
+
+    @cached_property
+    def _sheets(self) -> list[Sheet]:
+        if self.format == "libsvm":
+            raise ValueError(f"{self.name} is a LIBSVM matrix, which has no named columns")
+        files = zip(self._files, self._formats, strict=True)
+        return [OPENERS[format](file, self._layout) for file, format in files]
+
+    @property
+    def columns(self) -> list[str]:
+        """The first file's column names."""
+        return [] if self.format == "libsvm" else self._sheets[0].schema.names
+
+    def estimate_bytes(self) -> int:
+        """About how much memory all the data would take, judging by the start of each file."""
+        return sum(map(_estimate_bytes, self._files, self._formats))
+
+    def batches(
+        self, columns: Sequence[str] | None = None, kinds: Mapping[str, str] | None = None
+    ) -> Iterator[pa.Table]:
+        """The rows in order, as one or more tables of a few megabytes with one schema.
+
+        `columns` come out under the names given. `kinds` says of some that they are `"string"`,
+        `"number"` or `"date"`. Inferring the others takes a pass over the files, the first time.
+        """
+        return self._typed(columns, kinds, hold=False)
+
+    def table(
+        self, columns: Sequence[str] | None = None, kinds: Mapping[str, str] | None = None
+    ) -> pa.Table:
+        """All the `batches` in one table."""
+        return pa.concat_tables(self._typed(columns, kinds, hold=True))
+
+    def matrices(
+        self, n_columns: int | None = None, first_index: int | None = None
+    ) -> Iterator[libsvm.Matrix]:
+        """LIBSVM rows in batches of one width: a model's, if its two numbers are given."""
+        return libsvm.batches(self._matrix_files(), n_columns, first_index, self._zero_based)
+
+    def matrix(self, n_columns: int | None = None, first_index: int | None = None) -> libsvm.Matrix:
+        """All the `matrices` in one."""
+        return libsvm.whole(self._matrix_files(), n_columns, first_index, self._zero_based)
+
+    def _matrix_files(self) -> list[File]:
+        if self.format != "libsvm":
+            raise ValueError(
+                f"{self.name} looks like {self.format}, not LIBSVM; if it is, pass --format libsvm"
+            )
+        return self._files
+
+    def _typer(self, columns: Sequence[str] | None, kinds: Mapping[str, str]) -> Typer:
+        for name, kind in kinds.items():
+            if kind not in IMPOSED:
+                raise ValueError(f'"{name}" cannot be {kind!r}; the kinds are {", ".join(IMPOSED)}')
+        key = repr((columns, kinds))
+        if key in self._typers and self._typers[key].settled:
+            return self._typers[key]
+        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        owners = [file.name for file in self._files]
+        sheets = [_select(*pair, names) for pair in zip(self._sheets, owners, strict=True)]
+        kinds = {find_column(name, names, self.name): kind for name, kind in kinds.items()}
+        self._typers[key] = Typer(owners, sheets, kinds, self._stated)
+        return self._typers[key]
+
+    def _typed(
+        self, columns: Sequence[str] | None, kinds: Mapping[str, str] | None, hold: bool
+    ) -> Iterator[pa.Table]:
+        typer = self._typer(columns, kinds or {})
+        streamed = any(file.streamed for file in self._files)
+        batches = _untyped(typer)
+        if not typer.settled and (hold or (typer.inferred and streamed)):
+            held = list(batches)
+            typer.settle(held)
+            held.reverse()
+            batches = (held.pop() for _ in range(len(held)))  # frees the text as it is converted
+        elif not typer.settled and typer.inferred:
+            typer.settle(_untyped(typer))
+
+        for at, batch in batches:
+            if not typer.settled:
+                typer.observe(at, batch)
+            try:
+                typed = typer.convert(at, batch)
+            except Ambiguous:
+                if typer.settled or streamed:
+                    raise
+                typer.settle(_untyped(typer))  # a later row may tell
+                typed = typer.convert(at, batch)
+            yield typed
+
+
+def _select(sheet: Sheet, owner: str, names: list[str]) -> Sheet:
+    """The sheet with just these columns, under these names."""
+    header = sheet.schema.names
+    exact = set(header)
+    if len(exact) < len(header):
+        raise ValueError(f"{owner} has two columns of one name; rename one")
+    found = [name if name in exact else find_column(name, header, owner) for name in names]
+
+    def batches(_: list[str]) -> Iterator[pa.Table]:
+        for batch in sheet.batches(list(dict.fromkeys(found))):
+            yield batch.select(found).rename_columns(names)
+
+    fields = [sheet.schema.field(old).with_name(new) for old, new in zip(found, names, strict=True)]
+    return sheet._replace(schema=pa.schema(fields), batches=batches)
+
+
+def _untyped(typer: Typer) -> Iterator[tuple[int, pa.Table]]:
+    for at, sheet in enumerate(typer.sheets):
+        for batch in sheet.batches(sheet.schema.names):
+            yield at, batch
+
+
+def _estimate_bytes(file: File, format: str) -> int:
+    if format == "parquet":
+        return parquet_bytes(file)
+    if format == "excel":
+        return EXCEL_GROWTH * file.size()
+    head = file.head
+    if format == "libsvm":
+        needed = 12 * head.count(b":") + 16 * head.count(b"\n")
+    else:  # the text, and an offset for each cell
+        needed = len(head) + 4 * sum(map(head.count, b"\n,;\t"))
+    return file.size() * needed // max(len(head), 1)
+
+
+def read(
+    paths: Path | Iterable[Path],
+    *,
+    columns: Sequence[str] | None = None,
+    kinds: Mapping[str, str] | None = None,
+    n_columns: int | None = None,
+    first_index: int | None = None,
+    **options: Any,
+) -> "pa.Table | libsvm.Matrix":
+    """Reads files as one Arrow table, or LIBSVM files as a `Matrix`, which unpacks to `X, y`.
+
+    `columns` and `kinds` are as in `Source.batches`, `n_columns` and `first_index` as in
+    `Source.matrices`, and the other options as in `Source`.
+    """
+    source = Source(paths, **{"expect": [*(columns or kinds or ())], **options})
+    if source.format == "libsvm" and columns is None:
+        return source.matrix(n_columns, first_index)
+    return source.table(columns, kinds)

@@ -1,0 +1,73 @@
+"""A column of labels: trimmed, as written, and with the unlabelled rows set apart."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastlr.readers.arrays import contiguous, from_numpy, is_list, is_string, strings, to_numpy
+
+# What stands for "no value" among numbers or dates. Among words, `NA` and `None` are words.
+MISSING = ["", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
+MISSING += ["NULL", "null", "None", "\\N"]
+
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,30}))(?:[.,]0+)?")
+
+
+class Labels(NamedTuple):
+    values: pa.Array  # of the labelled rows only; lists if a row can have several labels
+    present: np.ndarray  # for each input row, whether it has a label
+
+    @property
+    def n_missing(self) -> int:
+        return len(self.present) - len(self.values)
+
+
+def _meaning(label: object) -> object:
+    """Equal for `1`, `+1` and `1.0`, and for `true` and `TRUE`; not for `7` and `007`."""
+    text = str(label)
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _respelt(written: Sequence[str], known: Iterable[object]) -> list[str | None]:
+    classes = [str(label) for label in known]
+    texts = [text.strip() for text in written]
+    meanings = {_meaning(text) for text in [*classes, *texts] if text not in MISSING}
+    numeric = bool(meanings) and all(isinstance(meaning, int) for meaning in meanings)
+    absent = {"", *(MISSING if numeric else ())}.difference(classes)
+    first = {_meaning(text): text for text in reversed([*classes, *texts])}
+    return [None if text in absent else first[_meaning(text)] for text in texts]
+
+
+def _cleaned(column: pa.Array, known: Iterable[object]) -> pa.Array:
+    if is_string(column.type):
+        coded = column.cast(pa.large_string()).dictionary_encode()
+        return strings(_respelt(coded.dictionary.to_pylist(), known)).take(coded.indices)
+    return column
+
+
+def labels(column: pa.Array | pa.ChunkedArray, known: Iterable[object] = ()) -> Labels:
+    """The labels in `column`. Each is spelt as in `known` (a model's classes), or as first seen.
+
+    An empty list is a row to which no label applies; null is a row that nobody labelled. Lists that
+    all hold one label are exclusive classes, and come back as plain values.
+    """
+    column = contiguous(column)
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    column = _cleaned(column, known)
+    present = ~to_numpy(column.is_null(nan_is_null=True))
+    column = column.filter(from_numpy(present))
+    if not is_list(column.type):
+        return Labels(column, present)
+
+    items = labels(column.flatten(), known)
+    ends = np.append(0, np.cumsum(to_numpy(column.value_lengths())))
+    ends = np.append(0, np.cumsum(items.present))[ends].astype(np.int32)
+    if (np.diff(ends) == 1).all():
+        return Labels(items.values, present)
+    return Labels(pa.ListArray.from_arrays(from_numpy(ends), items.values), present)
