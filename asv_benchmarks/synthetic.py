@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import expit
+from sklearn.preprocessing import normalize
 
 CLICK_FIELDS = tuple(np.geomspace(4, 500_000, 22).round().astype(int))
 PURCHASE_FIELDS = tuple(np.geomspace(8, 600, 36).round().astype(int))
@@ -66,3 +67,19 @@ def dense(rows, columns, seed=0):
     X = (noise[:, 1:] + noise[:, :-1]) / 2**0.5
     margins = X @ rng.normal(0, SIGNAL / columns**0.5, columns)
     return X, (rng.random(rows) < expit(margins)).astype(np.int8)
+
+
+def bags(rows, columns, per_row=40, classes=2, tilt=0.0, noise=1.0, seed=0):
+    """Rows like tf-idf's: columns with Zipf's frequencies, positive values and unit length.
+
+    `tilt` is taken off the logit of every class but the first; `noise` scales the labels' chance.
+    """
+    rng = np.random.default_rng(seed)
+    indices = (columns ** rng.random(rows * per_row)).astype(np.int32) - 1
+    indptr = np.arange(0, len(indices) + 1, per_row)
+    X = sparse.csr_matrix((np.log(indices + 2.0), indices, indptr), (rows, columns))
+    X.sum_duplicates()
+    X = normalize(X)
+    logits = X @ rng.normal(0, 2 * SIGNAL, (columns, classes))
+    logits -= logits.mean(axis=0) + tilt * (np.arange(classes) > 0)
+    return X, np.argmax(logits + noise * rng.gumbel(size=logits.shape), axis=1)

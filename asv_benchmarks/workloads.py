@@ -66,8 +66,8 @@ def _vectorised(name, vectoriser):
     return X, _numbered(labels)
 
 
-def _tfidf(name, longest, sublinear=True):
-    return _vectorised(name, TfidfVectorizer(ngram_range=(1, longest), sublinear_tf=sublinear))
+def tfidf(name, longest):
+    return _vectorised(name, TfidfVectorizer(ngram_range=(1, longest), sublinear_tf=True))
 
 
 def _adult():
@@ -79,24 +79,24 @@ def _adult():
     return sparse.csr_matrix(encoder.fit_transform(frame)), y
 
 
-def _heart_scale():
-    X, y = load_svmlight_file(data_file("raw/heart_scale"))
+def libsvm(name):
+    X, y = load_svmlight_file(data_file(f"raw/{name}"))
     return sparse.csr_matrix(X.toarray()), _numbered(y)  # rebuilt with 32-bit indices
 
 
 PUBLIC = {
-    "imdb-bigrams": partial(_tfidf, "imdb", 2),
-    "imdb-words": partial(_tfidf, "imdb", 1),
+    "imdb-bigrams": partial(tfidf, "imdb", 2),
+    "imdb-words": partial(tfidf, "imdb", 1),
     "imdb-binary": partial(
         _vectorised, "imdb", CountVectorizer(ngram_range=(1, 2), binary=True, dtype=np.float64)
     ),
-    "newsgroups20": partial(_tfidf, "newsgroups20", 1),
-    "emoji": partial(_tfidf, "tweeteval_emoji", 2),
-    "banking77": partial(_tfidf, "banking77", 2),
-    "goemotions": partial(_tfidf, "goemotions", 2),
-    "cooking": partial(_tfidf, "cooking", 2),
+    "newsgroups20": partial(tfidf, "newsgroups20", 1),
+    "emoji": partial(tfidf, "tweeteval_emoji", 2),
+    "banking77": partial(tfidf, "banking77", 2),
+    "goemotions": partial(tfidf, "goemotions", 2),
+    "cooking": partial(tfidf, "cooking", 2),
     "adult": _adult,
-    "heart_scale": _heart_scale,
+    "heart_scale": partial(libsvm, "heart_scale"),
 }
 SYNTHETIC = {
     "click": synthetic.click,

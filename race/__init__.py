@@ -1,0 +1,1 @@
+"""fastlr side by side with its peers: `python -m race --help`."""
