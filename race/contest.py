@@ -52,12 +52,11 @@ def time_fit(side, work, limit=None, repeats=1, judged=True, **options):
 class Entrant:
     """A side's runs on a workload, or on some of its labels with the time scaled up to all."""
 
-    def __init__(self, side, work, best, labels=None):
+    def __init__(self, side, work, best, labels=None, scale=1):
         self.side, self.best, self.runs, self.outcome = side, best, [], "never arrives"
-        self.work, self.labels, self.scale = work, slice(None), 1
+        self.work, self.labels, self.scale = work, slice(None), scale
         if labels is not None:
             self.work, self.labels = work._replace(y=work.y[:, labels]), labels
-            self.scale = work.y.shape[1] / len(labels)
 
     def run(self, tol, limit=None, repeats=1):
         """Whether the fit ended within `limit`. A lower objective becomes everyone's best."""
@@ -123,16 +122,18 @@ def contest(work, rivals, rules, favourites=(), labels=None):
     ours = Entrant(FASTLR, work, best)
     ours.walk(rules.accuracies)
     finest, our_time = min(rules.accuracies), ours.runs[-1].seconds
-    cap = rules.cap(our_time)
+    scale = 1 if labels is None else work.y.shape[1] / len(labels)
+    cap = scale * rules.cap(our_time / scale)  # the rules are about time really spent
 
     # LIBLINEAR would sort the indices on every call; no rival is charged for that.
     tidy = work._replace(X=work.X.sorted_indices()) if sparse.issparse(work.X) else work
     field = {}
     for name in dict.fromkeys([*favourites, *rivals]):
         limit = min(cap, max(our_time, CLOSE * _leading(field.values(), finest) + JITTER))
-        if rivals[name].applies(work) and (name in favourites or limit < rules.everyone_under):
+        affordable = name in favourites or limit / scale < rules.everyone_under
+        if affordable and rivals[name].applies(work):
             compile_in_parent(name, work)
-            field[name] = Entrant(rivals[name], tidy, best, labels)
+            field[name] = Entrant(rivals[name], tidy, best, labels, scale)
             try:
                 field[name].walk(rules.accuracies, limit)
             except (ValueError, ChildProcessError) as error:

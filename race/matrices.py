@@ -6,6 +6,8 @@ from statistics import geometric_mean
 from time import perf_counter
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from asv_benchmarks import workloads
 
@@ -29,6 +31,7 @@ MEAN_TARGET = 6
 DUAL, NEWTON, L1, SNAP = "LIBLINEAR dual", "LIBLINEAR Newton", "LIBLINEAR L1", "Snap ML"
 SAG, SAGA, LBFGS = "scikit-learn sag", "scikit-learn saga", "scikit-learn lbfgs"
 CG, CHOLESKY = "scikit-learn newton-cg", "scikit-learn newton-cholesky"
+PER_CORE = "LIBLINEAR Newton, a label a core"
 # workload: the target ratio, and the likeliest peers, the very likeliest first
 ENTRIES = {
     "text-l2": (3, [DUAL, NEWTON, SNAP]),
@@ -36,20 +39,20 @@ ENTRIES = {
     "binary-l2": (3, [DUAL, NEWTON, SNAP]),
     "text-l1": (3, [L1, "skglm"]),
     "binary-l1": (3, [L1, "skglm"]),
-    "elastic-net": (3, ["skglm", "cyanure", SAGA]),
+    "elastic-net": (3, ["cyanure", "skglm"]),
     "small-c": (3, [NEWTON, CG, LBFGS]),
     "large-c": (3, [NEWTON, DUAL, CG]),
     "path": (5, [L1]),
     "click-l2": (3, [SNAP, NEWTON]),
     "click-l1": (3, [L1]),
     "purchase": (3, [NEWTON, SNAP]),
-    "purchase-18": (5, [NEWTON, SNAP]),
+    "purchase-18": (5, [PER_CORE, SNAP]),
     "topics": (6, [SAG, "cyanure"]),
     "emoji": (6, [SAG, "cyanure"]),
     "banking77": (3, [SAG, CG, "cyanure"]),
     "softmax-l1": (3, [SAGA, "cyanure"]),
-    "goemotions": (5, [NEWTON, "cyanure"]),
-    "cooking": (5, [NEWTON, "cyanure"]),
+    "goemotions": (5, [PER_CORE]),
+    "cooking": (5, [PER_CORE]),
     "dense-tall": (2, [LBFGS, CHOLESKY, "glum"]),
     "dense-wide": (2, [LBFGS, CG, NEWTON]),
     "adult": (3, [CHOLESKY, "glum"]),
@@ -73,9 +76,12 @@ def _race(name, work, thorough):
     if name in SAMPLED_LABELS and not thorough:
         labels = np.random.default_rng(0).choice(work.y.shape[1], SAMPLED_LABELS[name], False)
         sample = {"sample": f"{len(labels)} of {work.y.shape[1]} labels, scaled up"}
-    result = contest(work, PEERS, Rules() if thorough else BRISK, ENTRIES[name][1], labels)
-    default = time_fit(FASTLR, work, repeats=3 if result["cap"] < 12 else 1, judged=False)
-    return result | sample | {"default": default.seconds, "thorough": thorough}
+    rules = Rules() if thorough else BRISK
+    result = contest(work, PEERS, rules, ENTRIES[name][1], labels)
+    default = time_fit(FASTLR, work, judged=False).seconds
+    if default < rules.repeat_under:
+        default = min(default, time_fit(FASTLR, work, repeats=2, judged=False).seconds)
+    return result | sample | {"default": default, "thorough": thorough}
 
 
 def _read(path):
@@ -153,8 +159,6 @@ def show(results, every_peer):
 
 
 def draw(results, path):
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(8, 1.5 + 0.35 * len(results)), layout="constrained")
     axes = figure.subplots()
     for level, accuracy in enumerate(("1e-4", "1e-6")):
@@ -166,7 +170,9 @@ def draw(results, path):
     axes.set(xscale="log", xlabel="the fastest peer's time over fastlr's")
     axes.set_yticks(range(len(results)), list(results))
     axes.set_ylim(len(results) - 0.4, -0.6)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter("{x:g}x")
+    axes.minorticks_off()
     axes.use_sticky_edges = False
     axes.margins(x=0.12)
     axes.axvline(1, color="black", linewidth=0.8)

@@ -150,6 +150,10 @@ PEERS = {
     "glum": _peer(_glum, 1e-2, ANY, threaded=True, narrow=True),
     "cyanure": _peer(_cyanure, 0.1, ANY, softmax=True, threaded=True),
 }
+PEERS["LIBLINEAR Newton, a label a core"] = Side(
+    partial(_fit, partial(_liblinear, "-s 0 -R"), False),
+    applies=lambda work: work.kind == "labels" and not work.l1_ratio,
+)
 FASTLR = Side(objective.fit)
 
 
