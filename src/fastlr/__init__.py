@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "read": "readers",
     "LogisticRegression": "estimators.logistic",
+    "TextVectorizer": "estimators.text_vectorizer",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,46 @@
+from typing import Any
+
+import numpy as np
+
+MOST_TOKENS_IN_A_GRAM: int
+NAME_END: int
+WEIGHTINGS: tuple[str, ...]
+
+class Texts:
+    count: int
+    size: int
+    def __init__(self, count: int) -> None: ...
+    def borrow_utf8(
+        self, first: int, data: np.ndarray, starts: np.ndarray, ends: np.ndarray
+    ) -> None: ...
+    def sizes(self, start: int, stop: int) -> np.ndarray: ...
+    def count_longer(self, limit: int) -> int: ...
+
+def texts_from_list(items: list[Any]) -> Texts: ...
+
+class Vocabulary:
+    size: int
+    capacity: int
+    keys: np.ndarray
+    names: np.ndarray
+    def __init__(self, keys: np.ndarray = ..., names: np.ndarray = ...) -> None: ...
+    def reserve(self, more: int) -> None: ...
+    def merge(self, other: Vocabulary) -> np.ndarray: ...
+
+class Analyzer:
+    n_columns: int
+    def __init__(
+        self,
+        ngram_range: tuple[int, int],
+        char_grams: bool,
+        weighting: str,
+        columns: Vocabulary | int,
+        scale: np.ndarray | None,
+    ) -> None: ...
+    def rows(
+        self, texts: Texts, start: int, stop: int, learn: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    def margins(
+        self, texts: Texts, start: int, stop: int, weights: np.ndarray, margins: np.ndarray
+    ) -> None: ...
+    def trace(self, texts: Texts) -> tuple[bytes, np.ndarray, tuple[np.ndarray, ...]]: ...

@@ -1,0 +1,102 @@
+"""Passes over the entries of a text matrix, without the GIL. Each checks every index it follows."""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+import numpy as np
+
+DAMAGED = "the matrix has an index out of range"
+
+
+cdef inline bint has_row(
+    const int64_t[::1] indptr, Py_ssize_t row, Py_ssize_t n_entries
+) noexcept nogil:
+    return 0 <= row < indptr.shape[0] - 1 and 0 <= indptr[row] <= indptr[row + 1] <= n_entries
+
+
+def count_documents(
+    const int64_t[::1] indptr,
+    const int32_t[::1] columns,
+    const int64_t[::1] rows,
+    const double[::1] weights,
+    double[::1] counts,
+):
+    """Adds each of `rows`' weights to the counts of the columns that it holds."""
+    cdef Py_ssize_t i, entry
+    if weights.shape[0] != rows.shape[0]:
+        raise ValueError("each row needs one weight")
+    with nogil:
+        for i in range(rows.shape[0]):
+            if not has_row(indptr, rows[i], columns.shape[0]):
+                raise ValueError(DAMAGED)
+            for entry in range(indptr[rows[i]], indptr[rows[i] + 1]):
+                if <uint32_t>columns[entry] >= counts.shape[0]:
+                    raise ValueError(DAMAGED)
+                counts[columns[entry]] += weights[i]
+
+
+def take_counts(double[::1] counts, Py_ssize_t most):
+    """The first `most` columns with a count, and those counts."""
+    cdef int32_t[::1] columns = np.empty(most + 1, np.int32)
+    cdef double[::1] values = np.empty(most + 1)
+    cdef Py_ssize_t column, n = 0
+    with nogil:
+        for column in range(counts.shape[0]):
+            columns[n] = <int32_t>column
+            values[n] = counts[column]
+            n += (counts[column] != 0) & (n < most)
+    return np.asarray(columns)[:n], np.asarray(values)[:n]
+
+
+def renumber(
+    int64_t[::1] indptr, int32_t[::1] columns, float[::1] values, const int32_t[::1] numbers
+):
+    """Gives column `j` the number `numbers[j]`, or drops it if that is -1, in place."""
+    cdef Py_ssize_t row, entry = 0, n = 0
+    cdef int32_t number
+    with nogil:
+        for row in range(1, indptr.shape[0]):
+            if indptr[row] > min(columns.shape[0], values.shape[0]):
+                raise ValueError(DAMAGED)
+            while entry < indptr[row]:
+                if <uint32_t>columns[entry] >= numbers.shape[0]:
+                    raise ValueError(DAMAGED)
+                number = numbers[columns[entry]]
+                columns[n] = number
+                values[n] = values[entry]
+                entry += 1
+                if number >= 0:
+                    n += 1
+            indptr[row] = n
+
+
+def scale_rows(
+    const int64_t[::1] indptr,
+    const int32_t[::1] columns,
+    const float[::1] values,
+    const float[::1] scale,
+    bint unit_length,
+    float[::1] scaled,
+):
+    """Writes each value times its column's scale (None for ones), then normalises if asked."""
+    cdef Py_ssize_t row, entry, n_entries = min(columns.shape[0], values.shape[0], scaled.shape[0])
+    cdef bint has_scale = scale is not None
+    cdef float value
+    cdef double squares
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            if not has_row(indptr, row, n_entries):
+                raise ValueError(DAMAGED)
+            squares = 0
+            for entry in range(indptr[row], indptr[row + 1]):
+                value = values[entry]
+                if has_scale:
+                    if <uint32_t>columns[entry] >= scale.shape[0]:
+                        raise ValueError(DAMAGED)
+                    value *= scale[columns[entry]]
+                scaled[entry] = value
+                squares += <double>value * value
+            if unit_length and squares > 0:
+                squares = 1 / sqrt(squares)
+                for entry in range(indptr[row], indptr[row + 1]):
+                    scaled[entry] = <float>(scaled[entry] * squares)

@@ -1,0 +1,87 @@
+"""Counting, scaling and joining the columns of text matrices."""
+
+import numpy as np
+
+from fastlr import _text_columns, threads
+from fastlr.csr import Csr
+
+
+def document_counts(matrix: Csr, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """For each column, the total weight of those `rows` that hold it. `weights` covers all rows."""
+    counts = np.zeros(matrix.n_columns)
+    chosen = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)[rows]
+    _text_columns.count_documents(matrix.indptr, matrix.indices, rows, chosen, counts)
+    return counts
+
+
+def class_counts(
+    matrix: Csr,
+    classes: np.ndarray,
+    n_classes: int,
+    sample_weight: np.ndarray | None = None,
+    n_jobs: int | None = None,
+) -> Csr:
+    """Classes × columns: the weight of each class's rows that hold each column.
+
+    Rows of class -1 are left out. The result is sparse, so many classes cost no more memory than
+    the matrix does.
+    """
+    order = np.argsort(classes, kind="stable")
+    bounds = np.searchsorted(classes[order], np.arange(n_classes + 1))
+    lengths = np.diff(matrix.indptr)
+
+    def count(k: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = order[bounds[k] : bounds[k + 1]]
+        most = min(int(lengths[rows].sum()), matrix.n_columns)
+        return _text_columns.take_counts(document_counts(matrix, rows, sample_weight), most)
+
+    counted = threads.run(count, range(n_classes), threads.count(n_jobs, len(matrix.indices)))
+    columns, counts = zip(*counted, strict=True)
+    indptr = np.cumsum([0, *map(len, columns)], dtype=np.int64)
+    return Csr(indptr, np.concatenate(columns), np.concatenate(counts), matrix.n_columns)
+
+
+def rescaled(matrix: Csr, scale: np.ndarray, unit_rows: bool, n_jobs: int | None) -> Csr:
+    """New values for the same entries: each column scaled, then each row if `unit_rows`."""
+    assert matrix.values is not None
+    given, values = matrix.values, np.empty_like(matrix.values)
+
+    def scale_rows(rows: slice) -> None:
+        indptr = matrix.indptr[rows.start : rows.stop + 1]
+        _text_columns.scale_rows(indptr, matrix.indices, given, scale, unit_rows, values)
+
+    n_threads = threads.count(n_jobs, len(values))
+    threads.run(scale_rows, threads.spans(matrix.shape[0], 4 * n_threads), n_threads)
+    return matrix._replace(values=values)
+
+
+def renumbered(part: Csr, numbers: np.ndarray, n_columns: int) -> Csr:
+    """Moves column `j` to `numbers[j]`, or drops it if that is -1. Overwrites `part`."""
+    assert part.values is not None
+    _text_columns.renumber(part.indptr, part.indices, part.values, numbers)
+    size = part.indptr[-1]
+    return Csr(part.indptr, part.indices[:size], part.values[:size], n_columns)
+
+
+def stacked(
+    parts: list[Csr], n_columns: int, scale: np.ndarray | None, unit_rows: bool, n_jobs: int | None
+) -> Csr:
+    """The parts' rows as one matrix, scaled as by `rescaled`. Empties `parts` to free them early."""
+    starts = np.cumsum([0, *(len(part.indices) for part in parts)], dtype=np.int64)
+    indptr = np.concatenate(
+        [starts[:1], *(part.indptr[1:] + start for part, start in zip(parts, starts, strict=False))]
+    )
+    indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    waiting = dict(enumerate(parts))
+    parts.clear()
+
+    def place(k: int) -> None:
+        part, entries = waiting.pop(k), slice(starts[k], starts[k + 1])
+        assert part.values is not None
+        indices[entries] = part.indices
+        _text_columns.scale_rows(
+            part.indptr, part.indices, part.values, scale, unit_rows, values[entries]
+        )
+
+    threads.run(place, range(len(waiting)), threads.count(n_jobs, len(values)))
+    return Csr(indptr, indices, values, n_columns)

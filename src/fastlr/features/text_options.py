@@ -1,0 +1,70 @@
+"""What the user may choose about text features."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+
+from fastlr._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS, Analyzer, Vocabulary
+
+# A model needs 8 bytes a bucket for each class, and a fit several times that.
+MOST_BUCKETS = 2**30
+
+
+def _is_whole(value: Any, least: int, most: float) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and least <= value <= most
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """The options of `TextVectorizer`, which documents them, checked and as plain Python values."""
+
+    ngram_range: tuple[int, int] = (1, 2)
+    char_grams: bool | Literal["auto"] = "auto"
+    min_df: float = 1
+    weighting: str = "tfidf"
+    n_features: int | None = None
+
+    def __post_init__(self) -> None:
+        sizes = self.ngram_range
+        self._require(
+            "ngram_range",
+            isinstance(sizes, tuple | list)
+            and len(sizes) == 2
+            and all(_is_whole(size, 1, MOST_TOKENS_IN_A_GRAM) for size in sizes)
+            and sizes[0] <= sizes[1],
+            f"(shortest, longest), from 1 to {MOST_TOKENS_IN_A_GRAM} tokens",
+        )
+        self._require(
+            "char_grams",
+            isinstance(self.char_grams, bool | np.bool_) or self.char_grams == "auto",
+            'True, False or "auto"',
+        )
+        self._require(
+            "min_df",
+            _is_whole(self.min_df, 1, 2**63)
+            or (isinstance(self.min_df, float | np.floating) and 0 <= self.min_df <= 1),
+            "a whole number of texts, or a share of them from 0.0 to 1.0",
+        )
+        self._require("weighting", self.weighting in WEIGHTINGS, f"one of {', '.join(WEIGHTINGS)}")
+        self._require(
+            "n_features",
+            self.n_features is None or _is_whole(self.n_features, 1, MOST_BUCKETS),
+            f"None or a whole number from 1 to {MOST_BUCKETS:,}",
+        )
+        object.__setattr__(self, "ngram_range", (int(sizes[0]), int(sizes[1])))
+        for name, value in list(vars(self).items()):
+            if isinstance(value, np.generic):
+                object.__setattr__(self, name, value.item())
+
+    def _require(self, name: str, valid: bool, wanted: str) -> None:
+        if not valid:
+            raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+    @property
+    def unit_rows(self) -> bool:
+        return self.weighting == "tfidf"
+
+    def analyzer(self, columns: Vocabulary | int, scale: np.ndarray | None = None) -> Analyzer:
+        return Analyzer(self.ngram_range, self.char_grams is True, self.weighting, columns, scale)
