@@ -5,9 +5,10 @@ OpenMP is avoided because it hangs after `fork` and clashes with other libraries
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -56,9 +57,10 @@ def permitted() -> int:
 
 
 def count(n_jobs: int | None, work: float = float("inf")) -> int:
-    """How many threads to give `work` units. `None` and -1 mean every permitted core, -2 all but one.
+    """How many threads to give `work` units. `None` and -1 mean every permitted core.
 
-    Inside a parallel `run` the cores are already taken, and the answer is 1.
+    -2 means all but one, and so on. Inside a parallel `run` the cores are already taken, and
+    the answer is 1.
     """
     if n_jobs == 0:
         raise ValueError("n_jobs=0 asks for no threads; use None for every core")
@@ -69,16 +71,22 @@ def count(n_jobs: int | None, work: float = float("inf")) -> int:
     return max(1, int(min(n_jobs, MOST_THREADS, work / WORK_PER_THREAD)))
 
 
+def watch(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, unwinding this thread once the `run` that it works for has failed."""
+    for item in items:
+        if _task.abandoned is not None and _task.abandoned.is_set():
+            raise _Abandoned
+        yield item
+
+
 def run(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
     """`[function(item) for item in items]` on up to `threads` threads, the caller's among them.
 
-    After an error or Ctrl-C the other threads stop at their next item or nested `run`.
+    After an error or Ctrl-C the other threads stop at their next item, here or in a `watch`.
     """
     items = list(items)
-    if _task.abandoned is not None and _task.abandoned.is_set():
-        raise _Abandoned
     if threads <= 1 or len(items) <= 1 or _task.abandoned is not None:
-        return [function(item) for item in items]
+        return [function(item) for item in watch(items)]
 
     results: dict[int, Result] = {}
     positions = iter(range(len(items)))
@@ -87,9 +95,8 @@ def run(function: Callable[[Item], Result], items: Iterable[Item], threads: int)
     def work() -> None:
         _task.abandoned = abandoned
         try:
-            for position in positions:
-                if not abandoned.is_set():
-                    results[position] = function(items[position])
+            for position in watch(positions):
+                results[position] = function(items[position])
         except _Abandoned:
             pass
         except BaseException:
@@ -114,3 +121,32 @@ def run(function: Callable[[Item], Result], items: Iterable[Item], threads: int)
 def spans(length: int, parts: int) -> list[slice]:
     """`range(length)` cut into `parts` nearly equal slices."""
     return [slice(length * k // parts, length * (k + 1) // parts) for k in range(parts)]
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (a controller knows only the libraries already loaded)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_limits: list[Any] = []
+_blas_lock = threading.Lock()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on the calling thread: its own spin between calls and take the cores from ours.
+
+    The setting is the process's, so the first fit to enter makes it and the last to leave lifts it.
+    """
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()

@@ -1,0 +1,243 @@
+"""The numerical kernels. Each releases the GIL and writes into arrays that its caller owns.
+
+They trust their arguments: `matrix.pack` and `design` are where users' arrays are checked.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+
+from fastlr._elementary cimport exp_negative, largest, total
+from fastlr._loss cimport Labels, Terms, apply_curvature, logistic_terms, softmax_terms
+from fastlr._rows cimport (
+    DENSE_DOUBLES, DENSE_FLOATS, DOUBLES, FLOATS, GATHER, ONES, SCATTER, SCATTER_SQUARES,
+    SHORT_ONES, Matrix, multiply, row_start,
+)
+
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport fabs
+
+import numpy as np
+
+include "_layout.pxi"
+include "_coordinates.pxi"
+
+# A chunk of rows is small enough that its entries and margins stay in cache between the gather,
+# the loss and the scatter.
+cdef enum:
+    CHUNK_MARGINS = 256
+    CHUNK_ENTRIES = 4096
+
+
+cdef const char* address(array) except? NULL:
+    """Where a C-ordered array's data lies, or NULL for None. The caller keeps the array alive."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef const char* data = <const char*> view.buf
+    PyBuffer_Release(&view)
+    return data
+
+
+cdef Matrix open_matrix(matrix) except *:
+    cdef Matrix x
+    x.n_rows, x.n_columns = matrix.n_rows, matrix.n_columns
+    x.indptr = <const int64_t*> address(matrix.indptr)
+    x.indices, x.values = address(matrix.indices), address(matrix.values)
+    x.index_size = 0 if matrix.indices is None else matrix.indices.itemsize
+    x.value_size = 0 if matrix.values is None else matrix.values.itemsize
+    if x.value_size == 0:
+        x.form = SHORT_ONES if x.index_size == 2 else ONES
+    elif x.index_size:
+        x.form = FLOATS if x.value_size == 4 else DOUBLES
+    else:
+        x.form = DENSE_FLOATS if x.value_size == 4 else DENSE_DOUBLES
+    return x
+
+
+cdef Labels open_labels(block, double C) except *:
+    cdef Labels y = Labels(block.n_lanes, NULL, NULL, NULL, NULL, C)
+    if block.softmax:
+        y.classes = <const int32_t*> address(block.targets)
+    else:
+        y.targets = <const uint8_t*> address(block.targets)
+    y.weights = <const double*> address(block.weights)
+    y.offsets = <const double*> address(block.offsets)
+    return y
+
+
+cdef Py_ssize_t chunk_rows(const Matrix* x, Py_ssize_t lanes) noexcept nogil:
+    cdef int64_t entries = row_start(x, x.n_rows) - row_start(x, 0)
+    return max(1, min(CHUNK_MARGINS // lanes, CHUNK_ENTRIES * x.n_rows // (entries + 1)))
+
+
+cdef void forward(
+    const Matrix* x,
+    Py_ssize_t first,
+    Py_ssize_t count,
+    const double* table,
+    Py_ssize_t lanes,
+    const double* offsets,
+    double* out,
+) noexcept nogil:
+    """out = x·table + offsets, where the table's last row is the intercept."""
+    cdef const double* intercept = table + x.n_columns * lanes
+    cdef Py_ssize_t k, filled = lanes, size = count * lanes
+    memcpy(out, intercept, lanes * sizeof(double))
+    while filled < size:
+        memcpy(out + filled, out, min(filled, size - filled) * sizeof(double))
+        filled *= 2
+    if offsets:
+        for k in range(size):
+            out[k] += offsets[first * lanes + k]
+    if x.n_columns:
+        multiply[double](GATHER, x, first, count, <double*> table, lanes, out)
+
+
+cdef void add_rows(
+    const double* buffer, Py_ssize_t count, Py_ssize_t lanes, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    if lanes == 1:
+        out[0] += total(buffer, count)
+        return
+    for i in range(count):
+        for k in range(lanes):
+            out[k] += buffer[i * lanes + k]
+
+
+cdef void backward(
+    const Matrix* x,
+    Py_ssize_t first,
+    Py_ssize_t count,
+    double* table,
+    Py_ssize_t lanes,
+    const double* buffer,
+) noexcept nogil:
+    """table += xᵀ·buffer, with a column of ones for the table's last row."""
+    if x.n_columns:
+        multiply[double](SCATTER, x, first, count, table, lanes, <double*> buffer)
+    add_rows(buffer, count, lanes, table + x.n_columns * lanes)
+
+
+def margins(matrix, const double[:, ::1] coefficients, offsets, double[:, ::1] out):
+    """out = X·W + b + offsets."""
+    cdef Matrix x = open_matrix(matrix)
+    cdef const double* shift = <const double*> address(offsets)
+    cdef Py_ssize_t lanes = out.shape[1], chunk = chunk_rows(&x, lanes), first = 0, count
+    with nogil:
+        while first < x.n_rows:
+            count = min(chunk, x.n_rows - first)
+            forward(&x, first, count, &coefficients[0, 0], lanes, shift, &out[first, 0])
+            first += count
+
+
+def add_transposed(matrix, const double[:, ::1] values, double[:, ::1] out):
+    """out += [X 1]ᵀ·values."""
+    cdef Matrix x = open_matrix(matrix)
+    if x.n_rows:
+        with nogil:
+            backward(&x, 0, x.n_rows, &out[0, 0], out.shape[1], &values[0, 0])
+
+
+def evaluate(
+    block,
+    double C,
+    const double[:, ::1] coefficients,
+    double[:, ::1] totals=None,
+    double[:, ::1] gradient=None,
+    double[:, ::1] means=None,
+    double[:, ::1] squares=None,
+    double[:, ::1] stored=None,
+    double[:, ::1] residuals=None,
+):
+    """One pass for the loss and whichever of its derivatives are given an array.
+
+    Adds the loss and the odds to `totals`' two rows; [X 1]ᵀ(p − y) to `gradient`; and, with
+    h = p·(1 − p), [X 1]ᵀh to `means` and (X²)ᵀh to `squares`. Sets `stored` and `residuals` by row.
+    """
+    cdef Matrix x = open_matrix(block.matrix)
+    cdef Labels y = open_labels(block, C)
+    cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0, count
+    cdef double[:, ::1] work = np.empty((6, chunk * lanes))
+    cdef double* z = &work[0, 0]
+    cdef Terms terms = Terms(&work[1, 0], &work[2, 0], &work[3, 0], &work[4, 0], &work[5, 0])
+    with nogil:
+        while first < x.n_rows:
+            count = min(chunk, x.n_rows - first)
+            if stored is not None:
+                terms.stored = &stored[first, 0]
+            if residuals is not None:
+                terms.residual = &residuals[first, 0]
+            forward(&x, first, count, &coefficients[0, 0], lanes, y.offsets, z)
+            if y.targets:
+                logistic_terms(&y, first, count, z, terms)
+            else:
+                softmax_terms(&y, first, count, z, terms)
+            if totals is not None:
+                add_rows(terms.loss, count, lanes, &totals[0, 0])
+                add_rows(terms.odds, count, lanes, &totals[1, 0])
+            if gradient is not None:
+                backward(&x, first, count, &gradient[0, 0], lanes, terms.residual)
+            if means is not None:
+                backward(&x, first, count, &means[0, 0], lanes, terms.curvature)
+            if squares is not None:
+                multiply[double](
+                    SCATTER_SQUARES, &x, first, count, &squares[0, 0], lanes, terms.curvature
+                )
+            first += count
+
+
+def add_hessian_product(
+    block,
+    double C,
+    const double[:, ::1] stored,
+    const double[:, ::1] direction,
+    double[:, ::1] out,
+):
+    """out += [X 1]ᵀ·H·[X 1]·direction, in one pass, with `stored` as `evaluate` left it."""
+    cdef Matrix x = open_matrix(block.matrix)
+    cdef Labels y = open_labels(block, C)
+    cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0, count
+    cdef double[::1] change = np.empty(chunk * lanes)
+    with nogil:
+        while first < x.n_rows:
+            count = min(chunk, x.n_rows - first)
+            forward(&x, first, count, &direction[0, 0], lanes, NULL, &change[0])
+            apply_curvature(&y, first, count, &stored[first, 0], &change[0])
+            backward(&x, first, count, &out[0, 0], lanes, &change[0])
+            first += count
+
+
+def sigmoid(const double[:, ::1] z, double scale, double[:, ::1] out):
+    """out = σ(scale·z). With one lane in `z` and two in `out`, the first is the complement."""
+    cdef Py_ssize_t k, size = z.shape[0] * z.shape[1]
+    cdef double e
+    if size == 0:
+        return
+    cdef const double* source = &z[0, 0]
+    cdef double* p = &out[0, 0]
+    with nogil:
+        if out.shape[1] == z.shape[1]:
+            for k in range(size):
+                e = exp_negative(-fabs(scale * source[k]))
+                p[k] = (1.0 if source[k] > 0 else e) / (1.0 + e)
+        else:
+            for k in range(size):
+                e = exp_negative(-fabs(scale * source[k]))
+                p[2 * k] = (e if source[k] > 0 else 1.0) / (1.0 + e)
+                p[2 * k + 1] = (1.0 if source[k] > 0 else e) / (1.0 + e)
+
+
+def softmax(const double[:, ::1] z, double scale, double[:, ::1] out):
+    """out = softmax(scale·z) by row, for a positive scale."""
+    cdef Py_ssize_t i, k, lanes = z.shape[1]
+    cdef double level
+    with nogil:
+        for i in range(z.shape[0]):
+            level = largest(&z[i, 0], lanes)
+            for k in range(lanes):
+                out[i, k] = exp_negative(scale * (z[i, k] - level))
+            level = total(&out[i, 0], lanes)
+            for k in range(lanes):
+                out[i, k] /= level

@@ -1,0 +1,202 @@
+"""The training data as sums over blocks of rows: the seam between solvers and where rows live."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import ceil, sqrt
+from typing import Any
+
+import numpy as np
+
+from fastlr import block as passes
+from fastlr import threads
+from fastlr.block import Block, Sums
+from fastlr.matrix import Matrix, per_lane
+
+# Work in one call of a kernel, about a twentieth of a second: Ctrl-C is heard between calls.
+WORK_PER_BLOCK = 50_000_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What choosing a solver needs to know about the data."""
+
+    n_rows: int
+    n_columns: int
+    n_lanes: int
+    softmax: bool
+    nnz: int
+    dense: bool = False
+    ones: bool = False  # every stored value is 1
+
+    @property
+    def work(self) -> float:
+        """Roughly the nanoseconds that one thread takes for one pass."""
+        per_entry = (0.4 if self.dense else 1) * (1 + (self.n_lanes - 1) / 4)
+        return self.nnz * per_entry + 5 * self.n_rows * self.n_lanes
+
+
+class Design(ABC):
+    """Anything that can sum a pass over its blocks: memory, files or a cluster."""
+
+    shape: Shape
+
+    @abstractmethod
+    def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        """`task(blocks, *args)` summed over runs of blocks that together hold each row once."""
+
+    def with_lanes(self, lanes: np.ndarray) -> "Design":
+        return _Mapped(self, replace(self.shape, n_lanes=len(lanes)), Block.with_lanes, lanes)
+
+    def frozen(self, coefficients: np.ndarray) -> "Design":
+        """No columns, and the margins under `coefficients` as offsets."""
+        return _Mapped(self, replace(self.shape, n_columns=0, nnz=0), Block.frozen, coefficients)
+
+    @cached_property
+    def label_weights(self) -> Sums:
+        """The weight of each lane's positive rows, and of the others."""
+        return self.total(passes.label_weights, self.shape.n_lanes)
+
+    @cached_property
+    def fields(self) -> list[slice]:
+        """Runs of columns that add up to 1 in every row: one-hot encoded fields."""
+        top = min(2**52 // self.shape.n_rows, 2**61 // max(self.shape.nnz, 1))
+        (sums,) = self.total(passes.fingerprints, self.shape.n_columns, top)
+        whole, sums = int(sums[-1]), sums[:-1]
+        indicator = (sums >= 0) & (sums <= whole) & (sums == np.rint(sums))
+        if not indicator.any():
+            return []
+        before = np.concatenate([[0], np.cumsum(np.where(indicator, sums, 0).astype(np.int64))])
+        others = np.concatenate([[0], np.cumsum(~indicator)])
+        stops = np.searchsorted(before[:-1], before + whole)
+        found = (before[stops] == before + whole) & (others[stops] == others)
+        fields = [slice(0, 0)]
+        for start in np.flatnonzero(found).tolist():
+            if start >= fields[-1].stop:
+                fields.append(slice(start, int(stops[start])))
+        return fields[1:]
+
+
+class _Mapped(Design):
+    """Another design, with `change(block, argument)` applied to each block as it goes by."""
+
+    def __init__(self, source: Design, shape: Shape, change: Callable, argument: Any) -> None:
+        self.source, self.shape, self.change = source, shape, (change, argument)
+
+    def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        return self.source.total(_on_changed, *self.change, task, *args)
+
+
+def _on_changed(
+    blocks: Iterable[Block], change: Callable, argument: Any, task: Callable[..., Sums], *args: Any
+) -> Sums:
+    return task((change(block, argument) for block in blocks), *args)
+
+
+def add(first: Sums, second: Sums) -> Sums:
+    """The sum of two results of one pass, made in the first one's arrays."""
+    for total, more in zip(first, second, strict=True):
+        total += more
+    return first
+
+
+def total_on_threads(
+    runs: Sequence[Iterable[Block]], task: Callable[..., Sums], *args: Any
+) -> Sums:
+    """One thread for each run of blocks. Sums are added in a fixed order, for repeatable bits."""
+    sums, *others = threads.run(lambda run: task(threads.watch(run), *args), runs, len(runs))
+    for more in others:
+        add(sums, more)
+    return sums
+
+
+class MemoryDesign(Design):
+    """All rows at hand, which the methods that visit single rows or columns need."""
+
+    def __init__(self, block: Block, n_jobs: int | None = None) -> None:
+        self.block, self.n_jobs, matrix = block, n_jobs, block.matrix
+        sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
+        self.shape = Shape(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
+
+    @classmethod
+    def of(
+        cls,
+        matrix: Matrix,
+        targets: Any,
+        n_classes: int | None = None,
+        weights: np.ndarray | None = None,
+        offsets: np.ndarray | None = None,
+    ) -> "MemoryDesign":
+        """Softmax on class numbers below `n_classes`; or, without it, a model for each 0/1 column.
+
+        Those columns may be a SciPy sparse matrix, or a single one a vector.
+        """
+        block = labelled(matrix, targets, n_classes, weights, offsets)
+        return cls(block, matrix.n_jobs)
+
+    @cached_property
+    def runs(self) -> list[list[Block]]:
+        if not isinstance(self.block.targets, np.ndarray):
+            return [[self.block]]
+        shape = self.shape
+        count = threads.count(self.n_jobs, shape.work)
+        # Each thread's sums are as long as the columns, and one thread adds them all up.
+        count = min(count, ceil(sqrt((shape.nnz + shape.n_rows) / (shape.n_columns + 1))))
+        each = ceil(shape.work / count / WORK_PER_BLOCK)
+        blocks = [self.block[rows] for rows in self.block.matrix.spans(count * each)]
+        return [blocks[span] for span in threads.spans(len(blocks), count)]
+
+    def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        return total_on_threads(self.runs, task, *args)
+
+    def curvature(self, C: float, coefficients: np.ndarray) -> np.ndarray:
+        """Every row's curvature (for softmax, probabilities), as lanes × rows."""
+        parts = [block.curvature(C, coefficients).T for run in self.runs for block in run]
+        return np.concatenate(parts, axis=1, out=np.empty((len(parts[0]), self.shape.n_rows)))
+
+    def with_lanes(self, lanes: np.ndarray) -> "MemoryDesign":
+        if len(lanes) == self.shape.n_lanes and isinstance(self.block.targets, np.ndarray):
+            return self
+        return MemoryDesign(self.block.with_lanes(lanes), self.n_jobs)
+
+    def with_matrix(self, matrix: Matrix) -> "MemoryDesign":
+        return MemoryDesign(replace(self.block, matrix=matrix), self.n_jobs)
+
+    def with_margins(self, margins: np.ndarray) -> "MemoryDesign":
+        return MemoryDesign(self.block.with_margins(margins), self.n_jobs)
+
+    def frozen(self, coefficients: np.ndarray) -> "MemoryDesign":
+        return MemoryDesign(self.block.frozen(coefficients), self.n_jobs)
+
+
+def labelled(
+    matrix: Matrix,
+    targets: Any,
+    n_classes: int | None = None,
+    weights: np.ndarray | None = None,
+    offsets: np.ndarray | None = None,
+) -> Block:
+    """A block whose labels, weights and offsets are checked against the matrix and each other."""
+    n_rows = matrix.n_rows
+    if targets.shape[0] != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {targets.shape[0]}")
+    if not isinstance(targets, np.ndarray):
+        targets = targets.astype(bool).astype(np.uint8).tocsc()
+    elif n_classes is None:
+        targets = np.ascontiguousarray(targets != 0).view(np.uint8)
+        targets = targets[:, None] if targets.ndim == 1 else targets
+    elif targets.ndim != 1 or (n_rows and not 0 <= targets.min() <= targets.max() < n_classes):
+        raise ValueError(f"class numbers must be a vector of 0..{n_classes - 1}")
+    else:
+        targets = np.require(targets, np.int32, "CA")
+    n_lanes = n_classes or targets.shape[1]
+    if weights is not None:
+        weights = np.require(weights, np.float64, "CA")
+        if weights.shape != (n_rows,):
+            raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},)")
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("sample_weight contains a negative, NaN or infinite value")
+    if offsets is not None:
+        offsets = per_lane(offsets, (n_rows, n_lanes))
+    return Block(matrix, targets, n_lanes, weights, offsets)

@@ -1,0 +1,102 @@
+"""The loop that every primal method shares: take a direction, search along it, check the gap."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlr.design import Design
+from fastlr.penalty import Penalty
+from fastlr.problem import Point, Problem
+from fastlr.solvers.progress import ROUNDING, Progress
+
+# Gives a step that keeps within the bounds, or None to hand over to another method.
+Direction = Callable[[Point], np.ndarray | None]
+
+# Armijo's share of the promised decrease that a step must deliver.
+SUFFICIENT = 0.01
+MOST_HALVINGS = 60
+# Newton's step for an intercept leaves an error of about its square.
+LAST_INTERCEPT_STEP = 1e-6
+# With the loss below this share of the rows' cost, an unpenalised fit looks for separation.
+VANISHED = 1e-7
+
+
+def descend(point: Point, progress: Progress, direction: Direction) -> Point:
+    progress.start(point.objective, point.gap)
+    while not progress.finished and (step := direction(point)) is not None:
+        if progress.size > 1:
+            step *= progress.pending
+        promised = decrease(point, step)
+        decrement = abs(promised) / point.objective
+        point = line_search(point, step, promised)
+        advance(progress, point, step, decrement)
+    return point
+
+
+def advance(progress: Progress, point: Point, step: np.ndarray, decrement: np.ndarray) -> None:
+    """Note an iteration, and give up on problems whose classes the coefficients now separate."""
+    problem, moved = point.problem, progress.pending
+    progress.advance(point.objective, point.gap, decrement)
+    if not problem.penalty.certifiable:
+        progress.step = step if progress.step is None else np.where(moved, step, progress.step)
+        if (point.loss < VANISHED * problem.C * sum(problem.design.label_weights).max()).any():
+            separated = problem.separates(point.coefficients, slack=0)
+            progress.done |= separated
+            progress.pending &= ~separated
+
+
+def decrease(point: Point, step: np.ndarray) -> np.ndarray:
+    """The decrease that the step promises to first order. For Newton's step, the decrement."""
+    problem, W, change = point.problem, point.coefficients[:-1], step[:-1]
+    penalty, slope = problem.penalty, problem.dots(point.gradient, step)
+    if penalty.has_l2:
+        slope += problem.dots(penalty.l2 * W, change)
+    if penalty.has_l1:
+        slope += problem.merge((penalty.l1 * (abs(W + change) - abs(W))).sum(axis=0))
+    return -slope
+
+
+def line_search(point: Point, step: np.ndarray, promised: np.ndarray) -> Point:
+    """Backtrack by interpolation, each problem on its own. The full step usually stands."""
+    problem, size = point.problem, np.ones_like(promised)
+    coefficients = point.coefficients + step
+    for _ in range(MOST_HALVINGS):
+        if problem.penalty.bounded:  # rounding may overshoot a bound
+            coefficients[:-1] = problem.penalty.clip(coefficients[:-1])
+        trial = problem.evaluate(coefficients, point.diagonal)
+        rise = trial.objective - point.objective
+        good = rise <= ROUNDING * point.objective - SUFFICIENT * size * np.maximum(promised, 0)
+        if good.all():
+            return trial
+        with np.errstate(all="ignore"):
+            best = 0.5 * size * promised / (rise + size * promised)
+        size = np.where(good, size, size * np.fmin(np.fmax(best, 0.1), 0.5))
+        coefficients = point.coefficients + size * step
+    return problem.evaluate(np.where(good, coefficients, point.coefficients), point.diagonal)
+
+
+def best_intercepts(frozen: Design, C: float) -> tuple[np.ndarray, np.ndarray]:
+    """The exact intercepts of a design with no columns, and the loss there, rounded up."""
+    point = Problem(frozen, C, Penalty()).evaluate(np.zeros((1, frozen.shape.n_lanes)))
+    for _ in range(200):
+        step = point.intercept_step[None]
+        if abs(step).max() <= LAST_INTERCEPT_STEP:
+            return point.coefficients[0] + step[0], point.loss
+        # Far in a tail the curvature vanishes: at most double the distance gone so far.
+        reach = 4 + abs(point.coefficients).max()
+        longest = abs(step).max(keepdims=True) if frozen.shape.softmax else abs(step)
+        step = step * (reach / np.maximum(longest, reach))
+        point = line_search(point, step, decrease(point, step))
+    return point.coefficients[0], point.loss
+
+
+def settle(point: Point) -> np.ndarray:
+    """The coefficients with exact intercepts, which make the mean prediction the base rate.
+
+    This only lowers the objective, so the point's gap still holds.
+    """
+    problem, coefficients, step = point.problem, point.coefficients.copy(), point.intercept_step
+    if abs(step).max() > LAST_INTERCEPT_STEP:
+        step, _ = best_intercepts(problem.design.frozen(coefficients), problem.C)
+    coefficients[-1] += step
+    return coefficients

@@ -1,0 +1,190 @@
+"""Dual coordinate descent for L2 (Yu, Huang and Lin 2011), with an exact intercept.
+
+The intercept's constraint, that the residuals sum to zero, is held by an augmented Lagrangian.
+Epochs track only the change in the coefficients since the last certificate, in float32. Each
+certificate rebuilds the coefficients from the duals in float64, so rounding never accumulates.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastlr import threads
+from fastlr.block import Block, Sums
+from fastlr.design import WORK_PER_BLOCK, MemoryDesign, total_on_threads
+from fastlr.kernels import core
+from fastlr.problem import GAP_FLOOR, Problem
+from fastlr.solvers.descent import best_intercepts
+from fastlr.solvers.progress import Progress
+
+# The augmented term's weight over the mean squared norm: more would slow every row's step.
+AUGMENTATION = 0.1
+# float32 holds about this much improvement of the gap between two certificates.
+FLOAT32_REACH = 1e-9
+MOST_EPOCHS = 40  # between two certificates
+# Two copies of the coefficients are averaged up to this often in an epoch, so long as each round
+# visits several entries per column.
+MOST_MERGES, ENTRIES_PER_MERGE = 8, 2.5
+
+
+@dataclass
+class Duals:
+    """What the kernel reads and writes. The large arrays are rows × lanes."""
+
+    rows: np.ndarray  # those with weight
+    rho: float
+    copies: int
+    logits: np.ndarray
+    residuals: np.ndarray  # C·weight·(p(logits) − y)
+    margins: np.ndarray  # at the last certificate
+
+
+def solve(
+    problem: Problem, start: np.ndarray, progress: Progress, patience: float = np.inf
+) -> np.ndarray:
+    """Hands over once it seems that more than `patience` further epochs are needed."""
+    solver = _Solver(problem, start, progress)
+    while not progress.finished:
+        hopeful = solver.run_epochs(patience)
+        solver.certify()
+        if not hopeful:
+            break
+    return solver.best
+
+
+class _Solver:
+    def __init__(self, problem: Problem, start: np.ndarray, progress: Progress) -> None:
+        assert isinstance(problem.design, MemoryDesign)
+        self.problem, self.design, self.progress = problem, problem.design, progress
+        block, shape = self.design.block, self.design.shape
+        self.random = np.random.default_rng(progress.seed)
+        rows = np.arange(shape.n_rows) if block.weights is None else np.flatnonzero(block.weights)
+        norms = block.matrix.norms
+        rho = AUGMENTATION * (float(norms[rows].mean()) or 1.0) * problem.fit_intercept
+        self.merges = min(MOST_MERGES, int(shape.nnz / ENTRIES_PER_MERGE / max(shape.n_columns, 1)))
+        parallel = self.merges and threads.count(self.design.n_jobs, shape.work / 4) > 1
+        logits, residuals = np.empty((2, shape.n_rows, shape.n_lanes))
+        self.duals = Duals(rows, rho, 2 if parallel else 1, logits, residuals, logits)
+        self.best, self.objective, self.dual = start, np.full(progress.size, np.inf), 0.0
+        self._begin(start)
+
+    def _begin(self, start: np.ndarray) -> None:
+        """Duals all but at the labels stand for zero coefficients; a warm start's are its own."""
+        block, duals = self.design.block, self.duals
+        if start[:-1].any():
+            duals.logits = block.matrix.margins(start, block.offsets)
+            self.objective = self._loss(duals.logits) + 0.5 * self.problem.dots(
+                start[:-1], start[:-1]
+            )
+            self.certify(self.progress.start)
+            return
+        margins = np.empty(duals.logits.shape)
+        margins[:] = start[-1] if block.offsets is None else start[-1] + block.offsets
+        duals.margins, self.objective = margins, self._loss(margins)
+        stiffness = block.weigh(self.problem.C * (block.matrix.norms + duals.rho)[:, None])
+        distance = 12 + np.log1p(stiffness)
+        if block.softmax:
+            duals.logits[:] = -distance
+            duals.logits[np.arange(len(distance)), block.targets] = 0
+        else:
+            np.multiply(block.targets, 2 * distance, out=duals.logits)
+            duals.logits -= distance
+        self._loss(duals.logits, duals.residuals)
+        self.progress.start(self.objective, np.ones_like(self.objective))
+
+    def run_epochs(self, patience: float) -> bool:
+        """Go on until the running estimate promises the target. Returns whether there is hope."""
+        shape, progress = self.design.shape, self.progress
+        target = max(progress.target, FLOAT32_REACH * float(progress.gap.max()), GAP_FLOOR)
+        changes = np.zeros((self.duals.copies, shape.n_columns + 1, shape.n_lanes), np.float32)
+        intercept, gaps = np.zeros((2, shape.n_lanes)), []
+        for _ in range(min(MOST_EPOCHS, progress.max_iter or MOST_EPOCHS)):
+            gap, objective = self._epoch(changes, intercept)[:, : progress.size]
+            gaps.append(float((gap / objective)[progress.pending].max()))
+            if not 0 < gaps[-1] < np.inf:
+                return gaps[-1] == 0
+            if len(gaps) < 2:
+                continue
+            # An epoch's estimate is of the gap about one epoch before its end.
+            if gaps[-1] * min(gaps[-1] / gaps[-2], 1) <= target:
+                break
+            if len(gaps) >= 5:
+                rate = np.log(gaps[-4] / gaps[-1]) / 3
+                if np.log(gaps[-1] / target) > patience * max(rate, 1e-9):
+                    return False
+        return True
+
+    def _epoch(self, changes: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+        """Visit the rows in a fresh order, on one thread or on two whose copies are averaged."""
+        duals, block, copies = self.duals, self.design.block, self.duals.copies
+        order = self.random.permutation(duals.rows)
+        rounds = max(self.merges * (copies - 1), int(self.design.shape.work / WORK_PER_BLOCK), 1)
+        parts = iter(threads.spans(len(order), rounds * copies))
+        flat, total = changes.reshape(copies, -1), np.zeros(intercept.shape)
+        for _ in range(rounds):
+            intercepts, estimates = np.array([intercept] * copies), np.empty((copies, *total.shape))
+            shares = [
+                (order[next(parts)], changes[k], intercepts[k], estimates[k]) for k in range(copies)
+            ]
+            threads.run(lambda s: core.dual_sweep(block, self.problem.C, duals, *s), shares, copies)
+            if copies > 1:
+                halves = threads.spans(flat.shape[1], threads.count(copies, flat.size))
+                threads.run(lambda half: core.average(*flat[:, half]), halves, copies)
+            intercept[:] = intercepts.mean(axis=0)
+            total += estimates.sum(axis=0)
+        return total
+
+    def certify(self, note=None) -> None:
+        """Make the duals feasible, rebuild the coefficients from them, and note the true gap."""
+        problem, design, duals, block = self.problem, self.design, self.duals, self.design.block
+        if not np.isfinite(duals.logits.sum()):
+            self.progress.pending[:] = False
+            return
+        self._centre(duals.logits)
+        entropy = self._loss(duals.logits, duals.residuals)
+        relative = duals.logits if block.offsets is None else duals.logits - block.offsets
+        entropy -= problem.dots(duals.residuals, relative)
+        rows = block.matrix.spans(len(design.runs))
+        runs = [[replace(block[span], offsets=duals.residuals[span])] for span in rows]
+        (coefficients,) = total_on_threads(runs, _pull, duals.residuals.shape[1])
+        coefficients[-1] = self.best[-1]
+        half_norm = 0.5 * problem.dots(coefficients[:-1], coefficients[:-1])
+        duals.margins = block.matrix.margins(coefficients, block.offsets)
+        shift, loss = self._centre(duals.margins)
+        coefficients[-1] += shift
+        objective = half_norm + (self._loss(duals.margins) if loss is None else loss)
+        better = objective < self.objective
+        self.best = coefficients if better.all() else np.where(better, coefficients, self.best)
+        self.objective = np.where(better, objective, self.objective)
+        self.dual = np.fmax(self.dual, entropy - half_norm)
+        gap = np.maximum(1 - self.dual / self.objective, 0) + 8 * GAP_FLOOR
+        (note or self.progress.advance)(self.objective, gap)
+
+    def _centre(self, margins: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | None]:
+        """Shift margins so that their residuals sum to zero; returns the shift and the loss."""
+        if not self.problem.fit_intercept:
+            return 0.0, None
+        shift, loss = best_intercepts(self.design.with_margins(margins), self.problem.C)
+        margins += shift
+        return shift, loss
+
+    def _loss(self, margins: np.ndarray, residuals: np.ndarray | None = None) -> np.ndarray:
+        block, zero = self.design.block.with_margins(margins), np.zeros((1, margins.shape[1]))
+
+        def evaluate(rows: slice) -> np.ndarray:
+            totals, out = (
+                np.zeros((2, block.n_lanes)),
+                None if residuals is None else residuals[rows],
+            )
+            core.evaluate(block[rows], self.problem.C, zero, totals, residuals=out)
+            return totals[0]
+
+        return self.problem.merge(np.sum(block.matrix.each(evaluate, 40 * block.n_lanes), axis=0))
+
+
+def _pull(blocks: Iterable[Block], lanes: int) -> Sums:
+    (block,) = blocks
+    pull = np.zeros((block.matrix.n_columns + 1, lanes))
+    core.add_transposed(block.matrix, -block.offsets, pull)
+    return (pull,)

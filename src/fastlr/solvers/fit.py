@@ -1,0 +1,201 @@
+"""One fit from start to finish: set aside what needs no solving, run the plan, tidy the result."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from math import ceil
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fastlr import threads
+from fastlr.design import Design, MemoryDesign
+from fastlr.penalty import Penalty
+from fastlr.problem import Problem
+from fastlr.solvers import costs, select
+from fastlr.solvers.progress import Progress
+
+HISTORY = np.dtype([("solver", "U18"), ("objective", "f8"), ("gap", "f8"), ("time", "f8")])
+# The intercept of a label that never occurs: a probability of 1e-13.
+NEVER = -30.0
+# Labels that share a pass. Methods that visit rows or columns one by one take fewer, so that
+# groups can run side by side and those that converge early stop early.
+LANES_PER_GROUP, LANES_PER_SERIAL_GROUP = 32, 16
+# A last step that moves margins against their labels by less than this share never ends.
+SEPARATION_SLACK = 1e-3
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The objective and how to solve it. The caller has checked each value's own range."""
+
+    C: float = 1.0
+    l1_ratio: float = 0.0
+    penalty_factor: Any = None  # one per column
+    bounds: tuple[Any, Any] | None = None  # lower and upper: None, a number, or one per column
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int | None = None
+    solver: str = "auto"
+    seed: int = 0
+
+    def problem(self, design: Design) -> Problem:
+        n_columns = design.shape.n_columns
+        factor = _per_column("penalty_factor", self.penalty_factor, 1.0, n_columns)
+        lower, upper = (None, None) if self.bounds is None else self.bounds
+        lower = _per_column("bounds", lower, -np.inf, n_columns)
+        upper = _per_column("bounds", upper, np.inf, n_columns)
+        if self.penalty_factor is not None and not np.all((factor >= 0) & (factor < np.inf)):
+            raise ValueError("penalty_factor must be finite and not negative")
+        if self.bounds is not None:
+            if not np.all((lower <= upper) & (lower < np.inf) & (upper > -np.inf)):
+                raise ValueError(
+                    "bounds must be (lower, upper), with lower <= upper in each column"
+                )
+            if design.shape.softmax:
+                raise ValueError('bounds do not apply to softmax; use multi_class="ovr"')
+        if self.C == np.inf:
+            return Problem(design, 1.0, Penalty(0.0, 0.0, lower, upper), self.fit_intercept)
+        l1, l2 = factor * float(self.l1_ratio), factor * (1 - float(self.l1_ratio))
+        return Problem(design, float(self.C), Penalty(l1, l2, lower, upper), self.fit_intercept)
+
+
+@dataclass
+class Fit:
+    coefficients: np.ndarray  # (columns + 1) × lanes, C-ordered, with the intercepts last
+    gap: float  # the worst lane's
+    converged: bool  # whether it ended within `tol`, or at rounding
+    separable: bool  # whether there is no finite optimum
+    solver: str  # the method that finished
+    history: np.ndarray  # a `HISTORY` record for the start and for each iteration
+
+    @property
+    def n_iter(self) -> int:
+        return max(len(self.history) - 1, 0)
+
+
+def fit(design: Design, settings: Settings, start: np.ndarray | None = None) -> Fit:
+    """Solve from `start`, shaped like the coefficients, or else from the base rates."""
+    shape, started = design.shape, perf_counter()
+    if start is not None and start.shape != (shape.n_columns + 1, shape.n_lanes):
+        raise ValueError("the coefficients to start from do not match the columns and classes")
+    positive, negative = design.label_weights
+    if not (positive + negative).all():
+        raise ValueError("there is nothing to learn from: every row has a weight of zero")
+    shift = None
+    if isinstance(design, MemoryDesign) and settings.fit_intercept and design.block.matrix.centred:
+        matrix, shift = design.block.matrix.centred
+        design = design.with_matrix(matrix)
+        start = None if start is None else np.vstack([start[:-1], start[-1] + shift @ start[:-1]])
+    problem = settings.problem(design)
+
+    varied = (positive > 0) & (negative > 0) | (not settings.fit_intercept)
+    lanes = np.flatnonzero(varied)
+    groups = _groups(problem, settings.solver, lanes, positive)
+
+    def solve(group: np.ndarray) -> Fit:
+        whole = len(group) == shape.n_lanes and not isinstance(design, MemoryDesign)
+        part = replace(problem, design=design if whole else design.with_lanes(group))
+        if start is None:
+            first = np.zeros((shape.n_columns + 1, len(group)))
+            if settings.fit_intercept:
+                first[-1] = np.log(positive[group] / (1 if shape.softmax else negative[group]))
+        else:
+            first = np.ascontiguousarray(start[:, group], np.float64)
+            first[-1] *= settings.fit_intercept
+        return _solve(part, first, settings, started)
+
+    count = threads.count(design.n_jobs, shape.work) if isinstance(design, MemoryDesign) else 1
+    with threads.serial_blas() if shape.work > costs.SMALL_DATA else nullcontext():
+        fits = threads.run(solve, groups, count if len(groups) >= count else 1)
+    if len(fits) == 1 and varied.all():
+        result = fits[0]
+    else:
+        coefficients = np.zeros((shape.n_columns + 1, shape.n_lanes))
+        coefficients[-1] = np.where(positive > 0, -NEVER, NEVER)
+        for group, part in zip(groups, fits, strict=True):
+            coefficients[:, group] = part.coefficients
+        result = _combine(coefficients, fits)
+    if shift is not None:
+        result.coefficients[-1] -= shift @ result.coefficients[:-1]
+    return result
+
+
+def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
+    if given is None:
+        return default
+    values = np.asarray(given, np.float64)
+    if values.shape not in ((), (n_columns,)):
+        raise ValueError(f"{name} has shape {values.shape}; X has {n_columns} columns")
+    return values[:, None] if values.ndim else float(values)
+
+
+def _groups(
+    problem: Problem, solver: str, lanes: np.ndarray, sizes: np.ndarray
+) -> list[np.ndarray]:
+    """The lanes that are solved together: labels of like frequency, which converge alike."""
+    design = problem.design
+    if problem.softmax or len(lanes) <= 1:
+        return [lanes] if len(lanes) else []
+    parts = ceil(len(lanes) / LANES_PER_GROUP)
+    if isinstance(design, MemoryDesign):
+        first = select.plan(problem)[0][0] if solver == "auto" else solver
+        if first in ("dual-cd", "prox-newton"):
+            count = threads.count(design.n_jobs, design.shape.work)
+            parts = max(ceil(len(lanes) / LANES_PER_SERIAL_GROUP), min(count, len(lanes)))
+    width = ceil(len(lanes) / parts)
+    width += -width % 4 if width > 8 else 0  # whole SIMD registers
+    lanes = lanes[np.argsort(-sizes[lanes], kind="stable")]
+    return [np.sort(lanes[first : first + width]) for first in range(0, len(lanes), width)]
+
+
+def _solve(problem: Problem, coefficients: np.ndarray, settings: Settings, started: float) -> Fit:
+    penalty, size = problem.penalty, 1 if problem.softmax else coefficients.shape[1]
+    if penalty.bounded:
+        coefficients[:-1] = penalty.clip(coefficients[:-1])
+    small, forced = costs.is_small(problem), settings.solver != "auto"
+    progress = Progress(size, settings.tol, settings.max_iter, small, settings.seed, started)
+    steps = select.plan(problem, settings.solver)
+    if small and forced:
+        steps += select.plan(problem)
+    for name, solver in steps:
+        if progress.done.all() or progress.exhausted:
+            break
+        # First-order methods only get close; a second-order one then goes on to rounding.
+        progress.exact = small and name in ("newton", "cholesky", "prox-newton")
+        progress.begin(name)
+        coefficients = solver(problem, coefficients, progress)
+        if small and not progress.exact and not progress.exhausted:
+            progress.done[:] = False
+
+    separable = False
+    if not penalty.certifiable and progress.step is not None:
+        endless = problem.separates(progress.step, SEPARATION_SLACK)
+        separable = bool((endless | problem.separates(coefficients, slack=0)).any())
+    if problem.softmax:
+        _sum_to_zero(coefficients, penalty, progress.solver)
+    gap = min(float(progress.gap.max()), 1.0)
+    converged = bool(progress.done.all()) or gap <= settings.tol
+    name = settings.solver if forced else progress.solver
+    return Fit(coefficients, gap, converged, separable, name, np.array(progress.history, HISTORY))
+
+
+def _sum_to_zero(coefficients: np.ndarray, penalty: Penalty, solver: str) -> None:
+    """Take out what all classes share wherever no L1 term decides it. The dual never has any."""
+    coefficients[-1] -= coefficients[-1].mean()
+    if solver != "dual-cd" and np.any(penalty.l1 == 0):
+        coefficients[:-1] -= coefficients[:-1].mean(axis=1, keepdims=True) * (penalty.l1 == 0)
+
+
+def _combine(coefficients: np.ndarray, fits: list[Fit]) -> Fit:
+    """Several groups' fits as one, in which a group that has finished keeps its last record."""
+    if not fits:
+        return Fit(coefficients, 0.0, True, False, "none", np.empty(0, HISTORY))
+    longest = max(fits, key=lambda part: part.n_iter)
+    history, steps = longest.history.copy(), np.arange(longest.n_iter + 1)
+    records = np.array([part.history[np.minimum(steps, part.n_iter)] for part in fits])
+    history["objective"] = records["objective"].sum(axis=0)
+    history["gap"], history["time"] = records["gap"].max(axis=0), records["time"].max(axis=0)
+    gap, converged = max(part.gap for part in fits), all(part.converged for part in fits)
+    separable = any(part.separable for part in fits)
+    return Fit(coefficients, gap, converged, separable, longest.solver, history)

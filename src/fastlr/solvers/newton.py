@@ -1,0 +1,139 @@
+"""Truncated Newton (Lin, Weng and Keerthi 2008), orthant-projected for L1 and bounds.
+
+It needs only sums over rows, so it runs in memory, from disk and on Spark alike.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastlr.problem import Point, Problem
+from fastlr.solvers.descent import decrease, descend, settle
+from fastlr.solvers.preconditioner import Preconditioner
+from fastlr.solvers.progress import Progress
+
+# Hessian products for one step when there is no other method to hand over to.
+MOST_PRODUCTS = 1000
+# Times that coefficients which crossed zero or a bound are pinned there and the rest solved again.
+MOST_ROUNDS = 4
+# The loosest and the tightest that a step's linear system is solved, in the preconditioner's norm.
+LOOSEST, TIGHTEST = 0.25, 1e-4
+
+
+def solve(
+    problem: Problem, start: np.ndarray, progress: Progress, patience: float = np.inf
+) -> np.ndarray:
+    """Hands over once a step has taken more than `patience` Hessian products."""
+    direction = NewtonStep(progress, patience)
+    return settle(descend(problem.evaluate(start, diagonal=True), progress, direction))
+
+
+class NewtonStep:
+    def __init__(self, progress: Progress, patience: float = np.inf) -> None:
+        self.progress, self.patience = progress, patience
+        self.products = 0
+        self.damping = 1e-2  # Levenberg's, for L1: the Hessian is singular on one-hot fields
+
+    def __call__(self, point: Point) -> np.ndarray | None:
+        if self.products > self.patience:
+            return None
+        self.products = 0
+        penalty = point.problem.penalty
+        if not penalty.smooth:
+            return self._projected(point)
+        residual = -point.gradient
+        residual[:-1] -= penalty.l2 * point.coefficients[:-1]
+        return self._conjugate_gradient(point, residual, Preconditioner(point, penalty.l2))
+
+    def _conjugate_gradient(
+        self, point: Point, residual: np.ndarray, precondition: Preconditioner
+    ) -> np.ndarray:
+        """Solve (H + ridge)·step = residual on the free coefficients, each problem on its own."""
+        problem, step = point.problem, np.zeros(residual.shape)
+        search = precondition(residual)
+        size = problem.dots(residual, search)
+        # Tighter as the optimum nears, which makes the convergence superlinear.
+        aim = size * np.clip(np.sqrt(abs(size) / point.objective), TIGHTEST**2, LOOSEST**2)
+        # Under plain L2 the gap is half the squared gradient, and the residual is the next one.
+        plain = problem.penalty.smooth and isinstance(problem.penalty.l2, float)
+        enough = 0.3 * problem.penalty.l2 * self.progress.target * point.objective if plain else 0
+        going = self.progress.pending & (size > 0)
+        while going.any() and self.products <= min(self.patience, MOST_PRODUCTS):
+            product = self._product(point, search, precondition)
+            curvature = problem.dots(search, product)
+            going &= curvature > 0
+            length = _ratio(size, curvature, going)
+            step += length * search
+            product *= length
+            residual -= product
+            scaled = precondition(residual)
+            size, previous = problem.dots(residual, scaled), size
+            going &= (size > aim) & (problem.dots(residual, residual) > enough)
+            search *= _ratio(size, previous, going)
+            search += scaled
+        return step
+
+    def _product(self, point: Point, direction: np.ndarray, system: Preconditioner) -> np.ndarray:
+        self.products += 1
+        product = point.problem.hessian_product(point, direction)
+        product[:-1] += system.ridge * direction[:-1]
+        if system.free is not None:
+            product[:-1] *= system.free
+        return product
+
+    def _projected(self, point: Point) -> np.ndarray:
+        """Newton's step within the box where the penalty is smooth and the objective first falls."""
+        problem, penalty, W = point.problem, point.problem.penalty, point.coefficients[:-1]
+        up, down = penalty.rates(W, point.gradient[:-1])
+        downhill = np.vstack([np.maximum(up, 0) - np.maximum(down, 0), -point.gradient[-1]])
+        side = np.where(W == 0, downhill[:-1], W) * (penalty.l1 > 0)
+        floor = np.maximum(penalty.lower, np.where(side > 0, 0, -np.inf)) - W
+        ceiling = np.minimum(penalty.upper, np.where(side < 0, 0, np.inf)) - W
+        free = (downhill[:-1] != 0) | np.isclose(up, -down, rtol=1e-9, atol=0)
+        ridge = penalty.l2 + self.damping * Preconditioner.diagonal(point)
+        step = np.zeros(downhill.shape)
+
+        def model(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            """The quadratic model's value, and its negative gradient."""
+            product = self._product(point, step, Preconditioner(point, ridge))
+            return problem.dots(step, 0.5 * product - downhill), downhill - product
+
+        value, residual = np.zeros_like(point.objective), downhill.copy()
+        for turn in range(MOST_ROUNDS):
+            residual[:-1] *= free
+            more = self._conjugate_gradient(point, residual, Preconditioner(point, ridge, free))
+            if ((step + more)[:-1] == np.clip((step + more)[:-1], floor, ceiling)).all():
+                self.damping /= 2 if turn else 8
+                return step + more
+            step, value, residual, shortened = _projected_search(
+                model, step, more, value, floor, ceiling
+            )
+            free &= (floor < step[:-1]) & (step[:-1] < ceiling) | (step[:-1] == 0) & (
+                more[:-1] == 0
+            )
+        self.damping = min(self.damping * (4 if shortened else 0.5), 1.0)
+        return step * (decrease(point, step) > 0)
+
+
+def _projected_search(
+    model: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    step: np.ndarray,
+    more: np.ndarray,
+    value: np.ndarray,
+    floor: np.ndarray,
+    ceiling: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Add as much of `more`, clipped to the box, as lowers the model (Moré and Toraldo 1991)."""
+    size = np.ones_like(value)
+    for _ in range(20):
+        trial = step + size * more
+        trial[:-1] = np.clip(trial[:-1], floor, ceiling)
+        reached, residual = model(trial)
+        if (reached <= value).all():
+            break
+        size = np.where(reached <= value, size, size / 4)
+    return trial, reached, residual, bool((size < 1).any())
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray, where: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros(len(top)), where=where)

@@ -1,0 +1,61 @@
+"""An approximate inverse of the Hessian, from sums that one pass gives."""
+
+from typing import Any
+
+import numpy as np
+
+from fastlr.penalty import dots
+from fastlr.problem import Point
+
+# A centred second moment below this share of the raw one is rounding.
+CANCELLED = 1e-12
+
+
+class Preconditioner:
+    """The inverse diagonal of (Hessian + `ridge`), with columns centred under the curvature.
+
+    Centring uncouples the intercept. A one-hot field's centred block is then diagonal less rank
+    one, and is inverted exactly: the diagonal alone misses that its columns add up to a constant,
+    and conjugate gradients would spend most of their passes finding that out.
+    """
+
+    def __init__(self, point: Point, ridge: Any, free: np.ndarray | None = None) -> None:
+        problem = point.problem
+        self.ridge, self.free = ridge, free
+        self.gauge = problem.softmax and problem.penalty.smooth
+        self.sums, total = point.moments[0][:-1], point.moments[0][-1]
+        self.inverse_total = problem.fit_intercept / total
+        fields = problem.design.fields if problem.fit_intercept else []
+        diagonal = self.diagonal(point)
+        for field in fields:
+            diagonal[field] = self.sums[field]
+        diagonal += ridge
+        usable = diagonal > 0 if free is None else (diagonal > 0) & free
+        self.inverse = np.divide(1, diagonal, out=np.zeros(diagonal.shape), where=usable)
+        self.fields = []
+        for field in fields:
+            shares = self.sums[field] * self.inverse[field]
+            rest = total - dots(shares, self.sums[field])
+            weight = np.divide(1, rest, out=np.zeros_like(rest), where=rest > CANCELLED * total)
+            self.fields.append((field, shares, weight))
+
+    @staticmethod
+    def diagonal(point: Point) -> np.ndarray:
+        """The diagonal of the loss's Hessian once the intercept is eliminated."""
+        sums, squares = point.moments[0], point.moments[-1][:-1]
+        if not point.problem.fit_intercept:
+            return squares.copy()
+        return np.maximum(squares - sums[:-1] * (sums[:-1] / sums[-1]), CANCELLED * squares)
+
+    def __call__(self, residual: np.ndarray) -> np.ndarray:
+        out = np.empty(residual.shape)
+        scaled, mean = out[:-1], residual[-1] * self.inverse_total
+        np.multiply(self.sums, -mean, out=scaled)
+        scaled += residual[:-1]
+        scaled *= self.inverse
+        for field, shares, weight in self.fields:
+            scaled[field] += shares * (weight * dots(self.sums[field], scaled[field]))
+        out[-1] = mean - dots(self.sums, scaled) * self.inverse_total
+        if self.gauge:  # the loss ignores what all classes share, and the penalty wants none
+            out -= out.mean(axis=1, keepdims=True)
+        return out

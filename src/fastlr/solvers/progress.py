@@ -1,0 +1,97 @@
+"""When to stop, and the record of how a fit got there."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+
+import numpy as np
+
+from fastlr.problem import GAP_FLOOR
+
+# A relative change of the objective that float64 can barely tell from rounding.
+ROUNDING = 1e-13
+# With no certificate, the decrement must fall this far below `tol`: it is only an estimate.
+CAUTION = 1e-4
+# At a stall, a decrement this small means that rounding, not the solver, holds the gap up.
+SETTLED = 1e-9
+# Iterations in which neither the objective nor the gap improves, or the gap alone does not halve.
+IDLE_LIMIT, SLOW_LIMIT = 3, 300
+
+
+@dataclass
+class Progress:
+    """Shared by the solvers that take turns at one fit. Arrays have an entry per problem."""
+
+    size: int
+    tol: float
+    max_iter: int | None = None
+    exact: bool = False  # go on to rounding, whatever `tol` says
+    seed: int = 0
+    started: float = field(default_factory=perf_counter)
+
+    def __post_init__(self) -> None:
+        self.history: list[tuple[str, float, float, float]] = []
+        self.solver = ""
+        self.objective = self.gap = np.full(self.size, np.inf)
+        self.done = np.zeros(self.size, bool)
+        self.step: np.ndarray | None = None  # the last one, to tell separable classes by
+        self.begin("")
+
+    def begin(self, solver: str) -> None:
+        """Hand over to another solver, which may succeed where the last one stalled."""
+        self.solver, self.pending = solver, ~self.done
+        self._best, self._idle, self._slow = np.full(self.size, np.inf), np.zeros(self.size), 0
+
+    @property
+    def n_iter(self) -> int:
+        return max(len(self.history) - 1, 0)
+
+    @property
+    def target(self) -> float:
+        return 0.0 if self.exact else self.tol
+
+    @property
+    def exhausted(self) -> bool:
+        return bool(self.history) and self.max_iter is not None and self.n_iter >= self.max_iter
+
+    @property
+    def finished(self) -> bool:
+        """Whether the present solver should return."""
+        return self.exhausted or not self.pending.any()
+
+    def start(self, objective: np.ndarray, gap: np.ndarray) -> None:
+        """Note the point that a solver starts from."""
+        self.objective, self.gap = objective, np.where(self.done, self.gap, gap)
+        self.done = self.done | (gap <= self.target)
+        self.pending = ~self.done
+        if not self.history:
+            self._record()
+
+    def advance(
+        self, objective: np.ndarray, gap: np.ndarray, decrement: np.ndarray | None = None
+    ) -> None:
+        """Note an iteration. `decrement` is the relative decrease that Newton's model promised."""
+        halved = gap < 0.5 * self._best
+        self._best = np.where(halved, gap, self._best)
+        self._idle = (self._idle + 1) * (~halved & (objective >= self.objective * (1 - ROUNDING)))
+        self._slow = 0 if halved.any() else self._slow + 1
+        stalled = (self._idle >= IDLE_LIMIT) | (self._slow >= SLOW_LIMIT)
+        done = gap <= self.target
+        if decrement is not None:
+            done |= (decrement <= ROUNDING) & (gap <= self.tol)
+            if not done.all():
+                enough = max(ROUNDING, CAUTION * min(self.target, 1e-2))
+                settled = (stalled & (decrement <= SETTLED)) | (
+                    np.isinf(gap) & (decrement <= enough)
+                )
+                estimate = np.maximum(decrement, 0) + GAP_FLOOR
+                gap = np.where(np.isinf(gap) | (settled & (gap > self.tol)), estimate, gap)
+                done |= settled
+        self.objective, self.gap = objective, np.where(self.pending, gap, self.gap)
+        self.done = self.done | (done & self.pending)
+        self.pending = self.pending & ~(done | stalled)
+        self._record()
+
+    def _record(self) -> None:
+        # The objective is never negative, so a relative gap of 1 always holds.
+        objective, gap = float(self.objective.sum()), min(float(self.gap.max()), 1.0)
+        self.history.append((self.solver, objective, gap, perf_counter() - self.started))
