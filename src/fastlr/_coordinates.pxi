@@ -2,13 +2,17 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from fastlr._dual cimport DualRow, logistic_step, softmax_step
+from fastlr._dual cimport MOST_LANES, DualRow, logistic_step, softmax_step
 from fastlr._loss cimport Labels, cost
 from fastlr._rows cimport (
-    GATHER, SCATTER, Doubles, Matrix, multiply, prefetch, prefetch_bytes, prefetch_row,
+    GATHER, SCATTER, Doubles, Matrix, multiply, prefetch, prefetch_bytes, prefetch_cells,
+    prefetch_row,
 )
 
 import numpy as np
+
+cdef enum:
+    VISIT = 30  # what visiting a column costs beside its entries, in entries
 
 
 def dual_sweep(
@@ -33,11 +37,16 @@ def dual_sweep(
     cdef double[:, ::1] logits = duals.logits
     cdef double[:, ::1] residuals = duals.residuals
     cdef double rho = duals.rho, copies = duals.copies, pace = copies / len(duals.rows)
+    cdef double caution = duals.caution
     cdef Py_ssize_t n, i, k, lanes = y.lanes, last = order.shape[0] - 1
     # Padded, and holding the running sums too, so that threads share no cache line.
     cdef double[:, ::1] work = np.zeros((9, lanes + 16))
     cdef double* z = &work[0, 8]
     cdef DualRow row = DualRow(lanes, 0, 0, z, NULL, NULL, &work[1, 0], &work[2, 0], &work[5, 0])
+    # A short row's lanes take too few loads to hide their wait for a table beyond the cache.
+    cdef bint scattered = lanes > 3 and x.index_size == 4 and x.n_columns * lanes > 2**18
+    if y.targets and lanes > MOST_LANES:
+        raise ValueError(f"the dual takes at most {MOST_LANES} labels at a time")
     work[3:5, :lanes] = intercept
     with nogil:
         for n in range(order.shape[0]):
@@ -50,12 +59,14 @@ def dual_sweep(
             prefetch_bytes(<const char*> &base[i, 0], 8 * lanes)
             prefetch_bytes(<const char*> &logits[i, 0], 8 * lanes)
             prefetch_bytes(<const char*> &residuals[i, 0], 8 * lanes)
+            if scattered:
+                prefetch_cells(&x, order[min(n + 1, last)], <char*> &change[0, 0], 4 * lanes)
 
             i = order[n]
             for k in range(lanes):
                 z[k] = base[i, k] + work[3, k] + work[4, k]
             multiply[float](GATHER, &x, i, 1, &change[0, 0], lanes, z)
-            row.c, row.q = cost(&y, i), (norms[i] + rho) * (0.75 + 0.25 * copies)
+            row.c, row.q = cost(&y, i), (norms[i] + rho) * caution
             row.logits, row.residuals = &logits[i, 0], &residuals[i, 0]
             if y.classes:
                 softmax_step(row, y.classes[i])
@@ -121,32 +132,49 @@ def weigh_columns(
 
 
 def column_sweep(lane, double[::1] coefficients, double[::1] image):
-    """One cyclic sweep over a lane's weighted columns A, with the intercept kept optimal.
+    """A sweep over a lane's weighted columns A, with the intercept kept optimal.
+
+    Columns that gained more than the average for their length are then visited again while they
+    do, up to one more sweep's work: the slow ones are mostly rare, and cheap.
 
     `image` is A·step plus the intercept's share, and is kept so. The intercept is the last of
-    `coefficients`. Returns Σ curvature·change², which measures how far from done the sweep began.
+    `coefficients`. Returns Σ curvature·change² over the first visits: how far from done it began.
     """
     cdef Matrix x = open_matrix(lane.columns)
     cdef const double[::1] roots = lane.roots, gradient = lane.gradient
     cdef const double[::1] means = lane.means, curvatures = lane.curvatures
     cdef const double[:, ::1] penalty = lane.penalty
-    cdef double inverse = lane.inverse_total, shift = gradient[x.n_rows], moved = 0, slope, change
-    cdef Py_ssize_t i, j
+    cdef int64_t[::1] queue = np.arange(x.n_rows, dtype=np.int64)
+    cdef double[::1] gains = np.empty(x.n_rows)
+    cdef double inverse = lane.inverse_total, shift = gradient[x.n_rows], moved, slope, change
+    cdef double worthwhile = -1, work = 0, sweep = x.indptr[x.n_rows] + VISIT * x.n_rows
+    cdef Py_ssize_t i, j, n, waiting = x.n_rows, kept
     with nogil:
         for i in range(image.shape[0]):
             shift += roots[i] * image[i]
         moved = shift * shift * inverse
         shift *= -inverse
-        for j in range(x.n_rows):
-            slope = gradient[j] + means[j] * shift
-            multiply[double](GATHER, &x, j, 1, &image[0], 1, &slope)
-            slope = best_coordinate(coefficients[j], slope, curvatures[j], &penalty[j, 0])
-            change = slope - coefficients[j]
-            if change:
-                coefficients[j] = slope
-                multiply[double](SCATTER, &x, j, 1, &image[0], 1, &change)
-                shift -= change * means[j] * inverse
-                moved += (curvatures[j] + penalty[j, 1]) * change * change
+        while waiting and work < 2 * sweep:
+            for n in range(waiting):
+                j = queue[n]
+                slope = gradient[j] + means[j] * shift
+                multiply[double](GATHER, &x, j, 1, &image[0], 1, &slope)
+                slope = best_coordinate(coefficients[j], slope, curvatures[j], &penalty[j, 0])
+                change = slope - coefficients[j]
+                gains[j] = (curvatures[j] + penalty[j, 1]) * change * change
+                work += x.indptr[j + 1] - x.indptr[j] + VISIT
+                if change:
+                    coefficients[j] = slope
+                    multiply[double](SCATTER, &x, j, 1, &image[0], 1, &change)
+                    shift -= change * means[j] * inverse
+            if worthwhile < 0:
+                moved += total(&gains[0], x.n_rows)
+                worthwhile = moved / sweep
+            kept = 0
+            for n in range(waiting):
+                j = queue[kept] = queue[n]
+                kept += gains[j] > worthwhile * (x.indptr[j + 1] - x.indptr[j] + VISIT)
+            waiting = kept
         coefficients[x.n_rows] += shift
         for i in range(image.shape[0]):
             image[i] += shift * roots[i]

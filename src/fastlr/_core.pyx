@@ -6,7 +6,7 @@ They trust their arguments: `matrix.pack` and `design` are where users' arrays a
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from fastlr._elementary cimport exp_negative, largest, total
+from fastlr._elementary cimport add_to, exp_negative, largest, total
 from fastlr._loss cimport Labels, Terms, apply_curvature, logistic_terms, softmax_terms
 from fastlr._rows cimport (
     DENSE_DOUBLES, DENSE_FLOATS, DOUBLES, FLOATS, GATHER, ONES, SCATTER, SCATTER_SQUARES,
@@ -82,14 +82,13 @@ cdef void forward(
 ) noexcept nogil:
     """out = x·table + offsets, where the table's last row is the intercept."""
     cdef const double* intercept = table + x.n_columns * lanes
-    cdef Py_ssize_t k, filled = lanes, size = count * lanes
+    cdef Py_ssize_t filled = lanes, size = count * lanes
     memcpy(out, intercept, lanes * sizeof(double))
     while filled < size:
         memcpy(out + filled, out, min(filled, size - filled) * sizeof(double))
         filled *= 2
     if offsets:
-        for k in range(size):
-            out[k] += offsets[first * lanes + k]
+        add_to(out, offsets + first * lanes, size)
     if x.n_columns:
         multiply[double](GATHER, x, first, count, <double*> table, lanes, out)
 
@@ -97,13 +96,12 @@ cdef void forward(
 cdef void add_rows(
     const double* buffer, Py_ssize_t count, Py_ssize_t lanes, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i
     if lanes == 1:
         out[0] += total(buffer, count)
         return
     for i in range(count):
-        for k in range(lanes):
-            out[k] += buffer[i * lanes + k]
+        add_to(out, buffer + i * lanes, lanes)
 
 
 cdef void backward(

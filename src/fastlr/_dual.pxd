@@ -6,7 +6,7 @@
 from libc.math cimport fabs, log
 from libc.stdint cimport uint8_t
 
-from fastlr._elementary cimport largest, total
+from fastlr._elementary cimport add_to, largest, total
 from fastlr._loss cimport tail
 
 cdef struct DualRow:
@@ -18,10 +18,11 @@ cdef struct DualRow:
     double* residuals
     double* gap  # running estimates for each lane, added to
     double* objective
-    double* spare  # 4 × lanes
+    double* spare  # 4 × lanes, for softmax
 
 cdef enum:
     MOST_STEPS = 60
+    MOST_LANES = 32  # of independent labels, whose working numbers live on the stack
 
 
 cdef inline bint is_rough(double step) noexcept nogil:
@@ -33,24 +34,27 @@ cdef inline void logistic_step(
     DualRow row, const uint8_t* targets, Py_ssize_t lanes
 ) noexcept nogil:
     """Each lane is mirrored so that its root lies at t <= 0, where the equation is convex."""
-    cdef double* side = row.spare
-    cdef double* t = row.spare + lanes
-    cdef double* a = row.spare + 2 * lanes
-    cdef double* aim = row.spare + 3 * lanes
+    cdef double side[MOST_LANES]
+    cdef double mirror[MOST_LANES]
+    cdef double t[MOST_LANES]
+    cdef double a[MOST_LANES]
+    cdef double aim[MOST_LANES]
+    cdef double* z = row.margins
+    cdef double* logits = row.logits
+    cdef double* residuals = row.residuals
     cdef double q = row.q * row.c, inverse = 1.0 / row.c
-    cdef double sign, miss, level, moved, e, residual
+    cdef double miss, level, moved, e, c = row.c
     cdef Py_ssize_t k, rough
     for k in range(lanes):
         side[k] = 1 - 2 * <int> targets[k]
     for k in range(lanes):
-        miss = fabs(row.residuals[k]) * inverse
-        level = side[k] * row.margins[k] + q * miss
-        sign = -1.0 if level > 0.5 * q else 1.0
-        aim[k] = q - level if sign < 0 else level
-        moved = sign * side[k] * row.logits[k]
+        miss = fabs(residuals[k]) * inverse
+        level = side[k] * z[k] + q * miss
+        mirror[k] = 1.0 if level > 0.5 * q else 0.0
+        aim[k] = q - level if level > 0.5 * q else level
+        moved = (1.0 - 2.0 * mirror[k]) * side[k] * logits[k]
         t[k] = min(moved, 0.0)
-        a[k] = 0.5 if moved > 0 else (1.0 - miss if sign < 0 else miss)
-        side[k] *= 2.0 if sign < 0 else 1.0  # a doubled side marks a mirrored lane
+        a[k] = min(fabs(mirror[k] - miss), 0.5)
     for _ in range(MOST_STEPS):
         rough = 0
         for k in range(lanes):
@@ -64,16 +68,17 @@ cdef inline void logistic_step(
         if not rough:
             break
     for k in range(lanes):
-        sign = 1.0 if side[k] > 0 else -1.0
-        moved = row.margins[k] - row.logits[k]
-        residual = sign * row.c * (1.0 - a[k] if fabs(side[k]) > 1.5 else a[k])
-        row.gap[k] += 0.5 * row.c * a[k] * (1.0 - a[k]) * moved * moved
-        row.objective[k] += fabs(residual) * (1.0 - 0.5 * t[k])
-        t[k] *= -sign if fabs(side[k]) > 1.5 else sign
-        a[k] = residual
+        moved = z[k] - logits[k]
+        aim[k] = 0.5 * c * a[k] * (1.0 - a[k]) * moved * moved
+        a[k] = c * fabs(mirror[k] - a[k])
+    add_to(row.gap, aim, lanes)
     for k in range(lanes):
-        row.margins[k] = a[k] - row.residuals[k]
-        row.logits[k], row.residuals[k] = t[k], a[k]
+        aim[k] = a[k] * (1.0 - 0.5 * t[k])
+        logits[k] = (1.0 - 2.0 * mirror[k]) * side[k] * t[k]
+    add_to(row.objective, aim, lanes)
+    for k in range(lanes):
+        z[k] = side[k] * a[k] - residuals[k]
+        residuals[k] = side[k] * a[k]
 
 
 cdef inline void softmax_step(DualRow row, Py_ssize_t own) noexcept nogil:

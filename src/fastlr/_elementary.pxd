@@ -42,16 +42,14 @@ cdef inline double log1p_unit(double x) noexcept nogil:
 cdef inline double total(const double* values, Py_ssize_t length) noexcept nogil:
     """A sum in four strands: compilers may not reorder additions themselves."""
     cdef double a = 0, b = 0, c = 0, d = 0
-    cdef Py_ssize_t k = 0
-    while k + 4 <= length:
+    cdef Py_ssize_t k
+    for k in range(length >> 2):
+        a += values[4 * k]
+        b += values[4 * k + 1]
+        c += values[4 * k + 2]
+        d += values[4 * k + 3]
+    for k in range(length & ~3, length):
         a += values[k]
-        b += values[k + 1]
-        c += values[k + 2]
-        d += values[k + 3]
-        k += 4
-    while k < length:
-        a += values[k]
-        k += 1
     return (a + c) + (b + d)
 
 
@@ -62,3 +60,9 @@ cdef inline double largest(const double* values, Py_ssize_t length) noexcept nog
         a = max(a, values[2 * k])
         b = max(b, values[2 * k + 1])
     return max(a, b)
+
+
+cdef inline void add_to(double* sums, const double* values, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(length):
+        sums[k] += values[k]

@@ -3,15 +3,32 @@
 
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
+# Compilers do not reliably keep a row's lanes in SIMD registers, so the registers are named as
+# types. Where there are no such types they are single numbers, and the same code still holds.
 cdef extern from *:
     """
     #if defined(__GNUC__)
     #define fastlr_prefetch(address) __builtin_prefetch(address)
+    #define FASTLR_VECTOR(size) __attribute__((vector_size(size), aligned(4), may_alias))
     #else
     #define fastlr_prefetch(address) ((void) 0)
+    #define FASTLR_VECTOR(size)
     #endif
+    #if defined(__AVX__)
+    #define FASTLR_WIDE 32
+    #else
+    #define FASTLR_WIDE 16
+    #endif
+    typedef double wide_doubles FASTLR_VECTOR(FASTLR_WIDE);
+    typedef double narrow_doubles FASTLR_VECTOR(16);
+    typedef float wide_floats FASTLR_VECTOR(FASTLR_WIDE);
+    typedef float narrow_floats FASTLR_VECTOR(16);
     """
     void prefetch "fastlr_prefetch"(const void* address) noexcept nogil
+    ctypedef double wide_doubles
+    ctypedef double narrow_doubles
+    ctypedef float wide_floats
+    ctypedef float narrow_floats
 
 cdef enum Form:
     SHORT_ONES  # 16-bit indices, no values
@@ -60,21 +77,35 @@ ctypedef fused Row:
     DenseFloats
     DenseDoubles
 
-# A tile's size in bytes is a number of lanes known at compile time, which keeps them in registers.
-cdef struct Tile2:
-    char lanes[2]
-cdef struct Tile4:
-    char lanes[4]
-cdef struct Tile8:
-    char lanes[8]
-cdef struct Tile16:
-    char lanes[16]
+# A tile is a few registers of lanes.
+cdef struct Doubles4:
+    wide_doubles vectors[4]
+cdef struct Doubles2:
+    wide_doubles vectors[2]
+cdef struct Doubles1:
+    wide_doubles vectors[1]
+cdef struct DoublesHalf:
+    narrow_doubles vectors[1]
+cdef struct Floats2:
+    wide_floats vectors[2]
+cdef struct Floats1:
+    wide_floats vectors[1]
+cdef struct FloatsHalf:
+    narrow_floats vectors[1]
+
+ctypedef fused FloatTile:
+    Floats2
+    Floats1
+    FloatsHalf
 
 ctypedef fused Tile:
-    Tile2
-    Tile4
-    Tile8
-    Tile16
+    Doubles4
+    Doubles2
+    Doubles1
+    DoublesHalf
+    Floats2
+    Floats1
+    FloatsHalf
 
 ctypedef fused real:
     float
@@ -139,8 +170,48 @@ cdef inline void multiply_lane(
             table[column(row, e) * lanes] += value(row, e) * value(row, e) * factor
 
 
-cdef inline void multiply_tile(
-    Tile* _tile,
+cdef inline void add_scaled(Tile* target, const Tile* source, double x) noexcept nogil:
+    cdef size_t k
+    for k in range(sizeof(Tile) // sizeof(target.vectors[0])):
+        if Tile in FloatTile:
+            target.vectors[k] += source.vectors[k] * <float> x
+        else:
+            target.vectors[k] += source.vectors[k] * x
+
+
+cdef inline Py_ssize_t multiply_tile(
+    Product product, Row row, Py_ssize_t length, Tile* table, Py_ssize_t lanes, double* buffer
+) noexcept nogil:
+    """As `multiply_lane`, for a tile of lanes. Returns how many it covered."""
+    cdef Tile held
+    cdef float floats[16]
+    cdef size_t k, size = 4 if Tile in FloatTile else 8
+    cdef size_t width = sizeof(Tile) // size
+    cdef Py_ssize_t e, stride = lanes * size
+    cdef double x
+    if Tile in FloatTile:
+        for k in range(width):
+            floats[k] = 0 if product == GATHER else <float> buffer[k]
+    cdef Tile* staged = <Tile*> (<void*> floats if Tile in FloatTile else <void*> buffer)
+    for k in range(sizeof(Tile) // sizeof(held.vectors[0])):
+        held.vectors[k] = staged.vectors[k]
+    if product != GATHER:
+        for e in range(length):
+            x = value(row, e) * value(row, e) if product == SCATTER_SQUARES else value(row, e)
+            add_scaled(<Tile*> (<char*> table + column(row, e) * stride), &held, x)
+        return width
+    for e in range(length):
+        add_scaled(&held, <Tile*> (<char*> table + column(row, e) * stride), value(row, e))
+    for k in range(sizeof(Tile) // sizeof(held.vectors[0])):
+        staged.vectors[k] = held.vectors[k]
+    if Tile in FloatTile:
+        for k in range(width):
+            buffer[k] += floats[k]
+    return width
+
+
+cdef inline Py_ssize_t multiply_widest(
+    size_t left,
     Product product,
     Row row,
     Py_ssize_t length,
@@ -148,30 +219,26 @@ cdef inline void multiply_tile(
     Py_ssize_t lanes,
     double* buffer,
 ) noexcept nogil:
-    cdef real held[16]
-    cdef real x
-    cdef real* cell
-    cdef Py_ssize_t e
-    cdef size_t k
-    if product == GATHER:
-        for k in range(sizeof(Tile)):
-            held[k] = 0
-        for e in range(length):
-            x = <real> value(row, e)
-            cell = table + column(row, e) * lanes
-            for k in range(sizeof(Tile)):
-                held[k] += x * cell[k]
-        for k in range(sizeof(Tile)):
-            buffer[k] += held[k]
+    """Take the widest tile that fits in the `left` lanes. Returns how many it covered."""
+    left *= sizeof(real)
+    if real is double:
+        if left >= sizeof(Doubles4):
+            return multiply_tile(product, row, length, <Doubles4*> table, lanes, buffer)
+        if left >= sizeof(Doubles2):
+            return multiply_tile(product, row, length, <Doubles2*> table, lanes, buffer)
+        if left >= sizeof(Doubles1):
+            return multiply_tile(product, row, length, <Doubles1*> table, lanes, buffer)
+        if left >= sizeof(DoublesHalf):
+            return multiply_tile(product, row, length, <DoublesHalf*> table, lanes, buffer)
     else:
-        for k in range(sizeof(Tile)):
-            held[k] = <real> buffer[k]
-        for e in range(length):
-            x = <real> value(row, e)
-            x = x * x if product == SCATTER_SQUARES else x
-            cell = table + column(row, e) * lanes
-            for k in range(sizeof(Tile)):
-                cell[k] += x * held[k]
+        if left >= sizeof(Floats2):
+            return multiply_tile(product, row, length, <Floats2*> table, lanes, buffer)
+        if left >= sizeof(Floats1):
+            return multiply_tile(product, row, length, <Floats1*> table, lanes, buffer)
+        if left >= sizeof(FloatsHalf):
+            return multiply_tile(product, row, length, <FloatsHalf*> table, lanes, buffer)
+    multiply_lane(product, row, length, table, lanes, buffer)
+    return 1
 
 
 cdef inline void multiply_form(
@@ -196,20 +263,8 @@ cdef inline void multiply_form(
         length = open_row(x, first + i, &row)
         out = buffer + i * lanes
         k = 0
-        while k + 16 <= lanes:
-            multiply_tile(<Tile16*> NULL, product, row, length, table + k, lanes, out + k)
-            k += 16
-        if lanes & 8:
-            multiply_tile(<Tile8*> NULL, product, row, length, table + k, lanes, out + k)
-            k += 8
-        if lanes & 4:
-            multiply_tile(<Tile4*> NULL, product, row, length, table + k, lanes, out + k)
-            k += 4
-        if lanes & 2:
-            multiply_tile(<Tile2*> NULL, product, row, length, table + k, lanes, out + k)
-            k += 2
-        if lanes & 1:
-            multiply_lane(product, row, length, table + k, lanes, out + k)
+        while k < lanes:
+            k += multiply_widest(lanes - k, product, row, length, table + k, lanes, out + k)
 
 
 cdef inline void multiply(
@@ -270,3 +325,15 @@ cdef inline void prefetch_row(const Matrix* x, Py_ssize_t i) noexcept nogil:
         prefetch_bytes(x.indices + start * x.index_size, length * x.index_size)
     if x.value_size:
         prefetch_bytes(x.values + start * x.value_size, length * x.value_size)
+
+
+cdef inline void prefetch_cells(
+    const Matrix* x, Py_ssize_t i, const char* table, Py_ssize_t size
+) noexcept nogil:
+    """Ask for the table's cells, of `size` bytes, under the head of a row with 32-bit indices."""
+    cdef const char* cell
+    cdef int64_t e
+    for e in range(x.indptr[i], min(x.indptr[i + 1], x.indptr[i] + 32)):
+        cell = table + (<const int32_t*> x.indices)[e] * size
+        prefetch_bytes(cell, size)
+        prefetch(cell + size - 1)

@@ -76,6 +76,19 @@ class Penalty:
             up[self.upper <= W] = down[self.lower >= W] = -np.inf
         return up, down
 
+    def common_part(self, W: np.ndarray) -> np.ndarray:
+        """What to take from all of a column's lanes alike for the least penalty: softmax is blind to it.
+
+        The mean under L2 or no penalty, the median nearest zero under L1, and between them a median
+        of the coefficients and some points around their mean (Li and Osher 2009).
+        """
+        lanes, mean = W.shape[1], W.mean(axis=1, keepdims=True)
+        if not self.has_l1:
+            return mean
+        spread = self.l1 / np.maximum(self.l2, 1e-100) * np.arange(-lanes, lanes + 1, 2) / lanes
+        points = np.where((self.l1 > 0) & (self.l2 == 0), 0, mean) + spread
+        return np.partition(np.hstack([W, points]), lanes, axis=1)[:, lanes, None]
+
     def conjugate(self, V: np.ndarray) -> np.ndarray:
         """max over W of V·W − value(W). Under pure L1, V must be within `reach` 1."""
         if self.has_l2 and not self.bounded:

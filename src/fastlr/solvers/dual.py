@@ -19,7 +19,10 @@ from fastlr.solvers.descent import best_intercepts
 from fastlr.solvers.progress import Progress
 
 # The augmented term's weight over the mean squared norm: more would slow every row's step.
-AUGMENTATION = 0.1
+AUGMENTATION = 0.03
+# Each row's curvature is understated by this factor, with one copy and with two. Such
+# over-relaxation saves a fifth of the epochs; below 0.5 it would diverge.
+CAUTION = {1: 0.7, 2: 0.85}
 # float32 holds about this much improvement of the gap between two certificates.
 FLOAT32_REACH = 1e-9
 MOST_EPOCHS = 40  # between two certificates
@@ -38,6 +41,10 @@ class Duals:
     logits: np.ndarray
     residuals: np.ndarray  # C·weight·(p(logits) − y)
     margins: np.ndarray  # at the last certificate
+
+    @property
+    def caution(self) -> float:
+        return CAUTION[self.copies]
 
 
 def solve(

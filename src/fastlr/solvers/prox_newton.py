@@ -10,23 +10,34 @@ from fastlr.problem import Point, Problem
 from fastlr.solvers import costs
 from fastlr.solvers.cholesky import CholeskyStep
 from fastlr.solvers.coordinate import CoordinateStep
-from fastlr.solvers.descent import advance, descend, settle
+from fastlr.solvers.descent import Direction, advance, descend, settle
+from fastlr.solvers.newton import NewtonStep
 from fastlr.solvers.progress import ROUNDING, Progress
 
 # The set holds the support and as many candidates again: at first, one for this many rows.
-ROWS_PER_CANDIDATE, FEWEST_CANDIDATES = 10, 100
-# A subproblem's gap is cut to this share: little while columns that want in are still left out.
-WHILE_GROWING, ONCE_COMPLETE = 0.3, 0.01
+ROWS_PER_CANDIDATE, FEWEST_CANDIDATES = 8, 100
+# Newton steps on a set that still leaves out columns which want in.
+STEPS_WHILE_GROWING = 3
+# Each subproblem's gap is cut to this share.
+CUT = 0.01
+# Passes for one step, after which conjugate gradients and coordinate descent give way to each other.
+PATIENCE = 150
 
 
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
     point = problem.evaluate(start)
     progress.start(point.objective, point.gap)
+    shape = problem.design.shape
+    # A one-hot field's columns can all move together unseen, which single coordinates cannot follow.
+    one_hot = shape.n_rows > shape.n_columns and bool(problem.design.fields)
+    methods = ["newton", "coordinates"] if one_hot else ["coordinates", "newton"]
     while not progress.finished:
         columns, complete = _working_set(point, progress.pending)
-        kept = np.append(columns, len(start) - 1)
+        kept = np.append(columns, -1)
+        part = _restrict(problem, columns, one_hot).evaluate(point.coefficients[kept])
+        part, shortfall = _solve_part(part, progress, complete, methods)
         coefficients = np.zeros(start.shape)
-        coefficients[kept], shortfall = _solve_on(columns, point, progress, complete)
+        coefficients[kept] = part.coefficients
         before, point = point, problem.evaluate(coefficients)
         decrement = np.maximum(1 - point.objective / before.objective, shortfall)
         advance(progress, point, coefficients - before.coefficients, decrement)
@@ -36,36 +47,51 @@ def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray
 def _working_set(point: Point, pending: np.ndarray) -> tuple[np.ndarray, bool]:
     """The support and the columns nearest to joining it; and whether all that want to are in."""
     problem, W, gradient = point.problem, point.coefficients[:-1], point.gradient[:-1]
-    used = W.any(axis=1)
-    pull = abs(gradient if pending.all() else gradient * pending).max(axis=1, keepdims=True)
-    near = np.flatnonzero((pull > 0.5 * problem.penalty.l1)[:, 0] & ~used)
+    used, pulled = np.zeros((2, len(W)), bool)
+    used[np.flatnonzero(W != 0) // W.shape[1]] = True
+    pulled[np.flatnonzero(abs(gradient) > 0.6 * problem.penalty.l1) // W.shape[1]] = True
+    near = np.flatnonzero(pulled & ~used)
     rates = np.maximum(*problem.penalty.take(near).rates(W[near], gradient[near]))
     eagerness = np.where(pending, rates, -np.inf).max(axis=1)
-    room = max(used.sum(), problem.design.shape.n_rows // ROWS_PER_CANDIDATE, FEWEST_CANDIDATES)
+    first = max(problem.design.shape.n_rows // ROWS_PER_CANDIDATE, FEWEST_CANDIDATES)
+    room = max(np.count_nonzero(used), first)
     if len(near) > room:
         near = near[np.argpartition(eagerness, -room)[-room:]]
     used[near] = True
     return np.flatnonzero(used), bool((eagerness > 0).sum() <= room)
 
 
-def _solve_on(
-    columns: np.ndarray, point: Point, outer: Progress, complete: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The subproblem's coefficients, and its gap where it could not be solved."""
-    problem, design = point.problem, point.problem.design
-    assert isinstance(design, MemoryDesign)
-    design = design.with_matrix(design.block.matrix.select(columns))
-    part = Problem(design, problem.C, problem.penalty.take(columns), problem.fit_intercept)
-    point = part.evaluate(point.coefficients[np.append(columns, -1)])
+def _restrict(problem: Problem, columns: np.ndarray, with_fields: bool) -> Problem:
+    whole = problem.design
+    assert isinstance(whole, MemoryDesign)
+    design = whole.with_matrix(whole.block.matrix.select(columns))
+    if with_fields:  # what is left of a field no longer adds up to 1, and would not be found
+        design.fields = [slice(*np.searchsorted(columns, (f.start, f.stop))) for f in whole.fields]
+    return Problem(design, problem.C, problem.penalty.take(columns), problem.fit_intercept)
+
+
+def _solve_part(
+    point: Point, outer: Progress, complete: bool, methods: list[str]
+) -> tuple[Point, np.ndarray]:
+    """The subproblem's solution, and its gap where it has none. Failed `methods` move to the end."""
     gap = min(float(point.gap[outer.pending].max()), 1.0)
-    tol = max(gap * (ONCE_COMPLETE if complete else WHILE_GROWING), ROUNDING)
-    progress = Progress(outer.size, min(max(tol, 0.3 * outer.target), 0.5 * gap))
-    progress.exact = outer.exact and complete
-    progress.done = ~outer.pending
-    patience = costs.cholesky_in_passes(part)
-    if patience > costs.CHEAP_CHOLESKY:
-        point = descend(point, progress, CoordinateStep(progress, patience))
-    if np.isfinite(patience) and not progress.done.all():
-        progress.begin("cholesky")
-        point = descend(point, progress, CholeskyStep(part, progress))
-    return point.coefficients, np.where(progress.done, 0, progress.gap)
+    progress = Progress(outer.size, min(max(CUT * gap, 0.3 * outer.target, ROUNDING), 0.5 * gap))
+    progress.max_iter = None if complete else STEPS_WHILE_GROWING
+    progress.exact, progress.done = outer.exact and complete, ~outer.pending
+    cholesky = costs.cholesky_in_passes(point.problem)
+    for name in [*methods, "cholesky"]:
+        direction: Direction
+        if progress.done.all() or progress.exhausted:
+            break
+        if name == "cholesky" and cholesky < np.inf:
+            direction = CholeskyStep(point.problem, progress)
+        elif name == "cholesky" or cholesky <= costs.CHEAP_CHOLESKY:
+            continue
+        elif name == "newton":
+            point = point.problem.evaluate(point.coefficients, diagonal=True)
+            direction = NewtonStep(progress, min(cholesky, 4 * PATIENCE))
+        else:
+            direction = CoordinateStep(progress, min(cholesky, PATIENCE))
+        progress.begin(name)
+        point = descend(point, progress, direction)
+    return point, np.where(progress.done, 0, progress.gap)

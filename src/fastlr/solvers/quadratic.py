@@ -12,6 +12,8 @@ from fastlr.kernels import core
 JITTER = 1e-13
 SWEEPS_PER_ROUND = 10
 MOST_ROUNDS = 50
+# Once a round adds less than this share to the step's gain, a fresh Hessian is worth more.
+WORTH_A_ROUND = 0.01
 
 
 def solve_positive(matrix: np.ndarray, ridge: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -40,9 +42,13 @@ def kinked_step(
 ) -> np.ndarray:
     """Coordinate descent finds which variables rest at zero or a bound; Cholesky solves the rest."""
     hessian, (l1, l2, lower, upper) = np.ascontiguousarray(hessian), table.T
-    x, solved = now.copy(), None
+    x, solved, gained = now.copy(), None, 0.0
     for _ in range(MOST_ROUNDS):
         current = slopes + hessian @ (x - now)
+        before = gained
+        gained = (now - x) @ (slopes + current + l2 * (x + now)) / 2 + l1 @ (abs(now) - abs(x))
+        if before and solved is None and gained - before < WORTH_A_ROUND * gained:
+            break
         core.gram_sweeps(hessian, table, x, current, SWEEPS_PER_ROUND)
         side = np.sign(x) * (l1 > 0)
         floor = np.where(side > 0, np.maximum(lower, 0), lower)
