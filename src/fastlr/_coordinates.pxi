@@ -145,7 +145,7 @@ def column_sweep(lane, double[::1] coefficients, double[::1] image):
     cdef const double[::1] means = lane.means, curvatures = lane.curvatures
     cdef const double[:, ::1] penalty = lane.penalty
     cdef int64_t[::1] queue = np.arange(x.n_rows, dtype=np.int64)
-    cdef double[::1] gains = np.empty(x.n_rows)
+    cdef double[::1] gains = lane.gains
     cdef double inverse = lane.inverse_total, shift = gradient[x.n_rows], moved, slope, change
     cdef double worthwhile = -1, work = 0, sweep = x.indptr[x.n_rows] + VISIT * x.n_rows
     cdef Py_ssize_t i, j, n, waiting = x.n_rows, kept

@@ -22,10 +22,12 @@ include "_layout.pxi"
 include "_coordinates.pxi"
 
 # A chunk of rows is small enough that its entries and margins stay in cache between the gather,
-# the loss and the scatter.
+# the loss and the scatter. But large tables would evict each other, so they get long turns.
 cdef enum:
     CHUNK_MARGINS = 256
     CHUNK_ENTRIES = 4096
+    LARGE_TABLE = 1 << 18
+    LONG_TURN = 1 << 19
 
 
 cdef const char* address(array) except? NULL:
@@ -68,6 +70,8 @@ cdef Labels open_labels(block, double C) except *:
 
 cdef Py_ssize_t chunk_rows(const Matrix* x, Py_ssize_t lanes) noexcept nogil:
     cdef int64_t entries = row_start(x, x.n_rows) - row_start(x, 0)
+    if x.indptr and x.n_columns * lanes > LARGE_TABLE:
+        return max(1, min(LONG_TURN // lanes, x.n_rows))
     return max(1, min(CHUNK_MARGINS // lanes, CHUNK_ENTRIES * x.n_rows // (entries + 1)))
 
 
@@ -151,38 +155,44 @@ def evaluate(
 ):
     """One pass for the loss and whichever of its derivatives are given an array.
 
-    Adds the loss and the odds to `totals`' two rows; [X 1]ᵀ(p − y) to `gradient`; and, with
-    h = p·(1 − p), [X 1]ᵀh to `means` and (X²)ᵀh to `squares`. Sets `stored` and `residuals` by row.
+    With h = p·(1 − p), adds the loss, the odds and h to `totals`' rows; [X 1]ᵀ(p − y) to
+    `gradient`; [X 1]ᵀh to `means`; and (X²)ᵀh to `squares`. Sets `stored` and `residuals` by row.
     """
     cdef Matrix x = open_matrix(block.matrix)
     cdef Labels y = open_labels(block, C)
-    cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0, count
-    cdef double[:, ::1] work = np.empty((6, chunk * lanes))
+    cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0, count, done, rows
+    cdef Py_ssize_t batch = max(1, CHUNK_MARGINS // lanes)
+    cdef double[:, ::1] work = np.empty((3, chunk * lanes)), small = np.empty((3, batch * lanes))
     cdef double* z = &work[0, 0]
-    cdef Terms terms = Terms(&work[1, 0], &work[2, 0], &work[3, 0], &work[4, 0], &work[5, 0])
+    cdef double* residual = &work[1, 0]
+    cdef double* curvature = &work[2, 0]
+    cdef Terms terms = Terms(&small[0, 0], &small[1, 0], NULL, NULL, &small[2, 0])
     with nogil:
         while first < x.n_rows:
-            count = min(chunk, x.n_rows - first)
-            if stored is not None:
-                terms.stored = &stored[first, 0]
+            count, done = min(chunk, x.n_rows - first), 0
             if residuals is not None:
-                terms.residual = &residuals[first, 0]
+                residual = &residuals[first, 0]
             forward(&x, first, count, &coefficients[0, 0], lanes, y.offsets, z)
-            if y.targets:
-                logistic_terms(&y, first, count, z, terms)
-            else:
-                softmax_terms(&y, first, count, z, terms)
-            if totals is not None:
-                add_rows(terms.loss, count, lanes, &totals[0, 0])
-                add_rows(terms.odds, count, lanes, &totals[1, 0])
+            while done < count:
+                rows = min(batch, count - done)
+                terms.residual, terms.curvature = residual + done * lanes, curvature + done * lanes
+                if stored is not None:
+                    terms.stored = &stored[first + done, 0]
+                if y.targets:
+                    logistic_terms(&y, first + done, rows, z + done * lanes, terms)
+                else:
+                    softmax_terms(&y, first + done, rows, z + done * lanes, terms)
+                if totals is not None:
+                    add_rows(terms.loss, rows, lanes, &totals[0, 0])
+                    add_rows(terms.odds, rows, lanes, &totals[1, 0])
+                    add_rows(terms.curvature, rows, lanes, &totals[2, 0])
+                done += rows
             if gradient is not None:
-                backward(&x, first, count, &gradient[0, 0], lanes, terms.residual)
+                backward(&x, first, count, &gradient[0, 0], lanes, residual)
             if means is not None:
-                backward(&x, first, count, &means[0, 0], lanes, terms.curvature)
+                backward(&x, first, count, &means[0, 0], lanes, curvature)
             if squares is not None:
-                multiply[double](
-                    SCATTER_SQUARES, &x, first, count, &squares[0, 0], lanes, terms.curvature
-                )
+                multiply[double](SCATTER_SQUARES, &x, first, count, &squares[0, 0], lanes, curvature)
             first += count
 
 

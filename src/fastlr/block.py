@@ -105,9 +105,9 @@ def _column_sums(targets: Any, weights: np.ndarray) -> np.ndarray:
 def derivatives(
     blocks: Iterable[Block], C: float, coefficients: np.ndarray, softmax: bool, moments: int
 ) -> Sums:
-    """The loss and odds, the intercepts' coupling, the gradient, and 0, 1 or 2 weighted moments."""
+    """The kernel's totals, the intercepts' coupling, the gradient, and 0, 1 or 2 moments."""
     lanes = coefficients.shape[1]
-    totals, coupling = np.zeros((2, lanes)), np.zeros((lanes, lanes) if softmax else 0)
+    totals, coupling = np.zeros((3, lanes)), np.zeros((lanes, lanes) if softmax else 0)
     sums = [np.zeros(coefficients.shape) for _ in range(1 + moments)]
     for block in blocks:
         stored = block.evaluate(C, coefficients, totals, *sums)

@@ -29,6 +29,7 @@ class Shape:
     nnz: int
     dense: bool = False
     ones: bool = False  # every stored value is 1
+    overhead: float = 50_000  # nanoseconds that a pass takes however few the rows
 
     @property
     def work(self) -> float:

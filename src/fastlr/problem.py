@@ -16,6 +16,8 @@ from fastlr.penalty import Penalty, dots
 EPSILON = float(np.finfo(float).eps)
 # What rounding may hide of a relative gap; added to each, so that none is understated.
 GAP_FLOOR = 8 * EPSILON
+# Intercepts this near their optimum meet the dual's constraint to rounding.
+NO_STEP = 1e-11
 
 
 @dataclass(eq=False)
@@ -38,20 +40,25 @@ class Problem:
             return np.array([np.vdot(first, second)])
         return dots(first, second)
 
-    def evaluate(self, coefficients: np.ndarray, diagonal: bool = False) -> "Point":
-        """One pass. `coefficients` must not change afterwards: blocks remember it by identity."""
-        if diagonal:
+    def evaluate(self, coefficients: np.ndarray, order: int = 1) -> "Point":
+        """One pass. `coefficients` must not change afterwards: blocks remember it by identity.
+
+        `order` is the highest moment wanted of each column. The first spares the gap a pass unless
+        the intercepts are exact, and the second gives the Hessian's diagonal.
+        """
+        if order == 2:
             moments = 1 if self.design.shape.ones else 2
         else:
-            moments = int(self.fit_intercept and not self.softmax)
+            moments = int(order and self.fit_intercept and not self.softmax)
         totals, coupling, gradient, *sums = self.design.total(
             passes.derivatives, self.C, coefficients, self.softmax, moments
         )
         if not self.fit_intercept:
             gradient[-1] = 0
-        loss, odds = totals.sum(axis=1, keepdims=True) if self.softmax else totals
+        loss, odds = self.merge(totals[0]), self.merge(totals[1])
+        curvature = coupling if self.softmax else totals[2]
         objective = loss + self.merge(self.penalty.value(coefficients[:-1]))
-        return Point(self, coefficients, objective, loss, odds, gradient, coupling, sums, diagonal)
+        return Point(self, coefficients, objective, loss, odds, gradient, curvature, sums, order)
 
     def hessian_product(self, point: "Point", direction: np.ndarray) -> np.ndarray:
         """The loss's Hessian times `direction`, in one pass."""
@@ -104,9 +111,9 @@ class Point:
     loss: np.ndarray
     odds: np.ndarray
     gradient: np.ndarray  # of the loss alone
-    coupling: np.ndarray  # softmax: Σ C·weight·pₖ·pₗ
-    moments: list[np.ndarray]  # [X 1]ᵀh first and, with `diagonal`, (X²)ᵀh last
-    diagonal: bool
+    curvature: np.ndarray  # Σ h for h = C·weight·p·(1 − p); under softmax, Σ C·weight·pₖ·pₗ
+    moments: list[np.ndarray]  # [X 1]ᵀh first and, at order 2, (X²)ᵀh last
+    order: int
 
     @cached_property
     def intercept_step(self) -> np.ndarray:
@@ -115,8 +122,8 @@ class Point:
         if not self.problem.fit_intercept:
             return np.zeros_like(slope)
         if not self.problem.softmax:
-            return -slope / self.moments[0][-1]
-        hessian = -self.coupling
+            return -slope / self.curvature
+        hessian = -self.curvature
         np.fill_diagonal(hessian, 0)
         diagonal = -hessian.sum(axis=1)
         # Only differences matter, so the class with most curvature stays where it is.
@@ -147,13 +154,13 @@ class Point:
             divergence += np.minimum(cut * self.loss, by_squares)
         fenchel = self.objective - self.loss + problem.merge(penalty.conjugate(V) - dots(W, V))
         gap = (divergence + np.maximum(fenchel, 0)) / self.objective + GAP_FLOOR
-        return np.where(feasible, gap, np.inf)
+        return np.where(feasible, gap, np.maximum(gap, 1))
 
     def _pull(self, intercept_step: np.ndarray) -> np.ndarray:
         """The loss's negative gradient after this step, to first order."""
-        if not self.problem.fit_intercept:
+        if abs(intercept_step).max() <= NO_STEP:
             return -self.gradient[:-1]
-        if self.problem.softmax:
+        if self.problem.softmax or not self.moments:
             direction = np.zeros(self.coefficients.shape)
             direction[-1] = -intercept_step
             pull = self.problem.hessian_product(self, direction)[:-1]

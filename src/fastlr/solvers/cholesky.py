@@ -29,39 +29,59 @@ def first_stride(problem: Problem) -> int:
 class CholeskyStep:
     def __init__(self, problem: Problem, progress: Progress) -> None:
         self.progress, self.stride = progress, first_stride(problem)
-        self.expected: tuple[np.ndarray, np.ndarray] | None = None
-        shape = problem.design.shape
-        table = problem.penalty.table(shape.n_columns)[: shape.n_columns + problem.fit_intercept]
-        self.table = np.repeat(table, shape.n_lanes, axis=0) if shape.softmax else table
+        self.table = variables(problem)
+        self.last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
 
     def __call__(self, point: Point) -> np.ndarray:
-        problem, size = point.problem, len(self.table)
         self._check_sample(point)
-        hessians = problem.hessians(point, self.stride)[:, :size, :size]
-        # One row per problem.
-        now, slopes = (a.reshape(-1, len(hessians)).T for a in (point.coefficients, point.gradient))
-        steps = np.zeros(now.shape)
-        for k in self.progress.pending.nonzero()[0]:
-            if problem.softmax:
-                _fix_gauge(hessians[k], self.table, point.coefficients.shape[1])
-            model = hessians[k], slopes[k, :size], now[k, :size], self.table
-            solver = quadratic.smooth_step if problem.penalty.smooth else quadratic.kinked_step
-            steps[k, :size] = solver(*model)
+        hessians = point.problem.hessians(point, self.stride)
+        model = hessians, point.gradient, point.coefficients
+        step = minimise(*model, self.table, self.progress.pending)
         if self.stride > 1:
-            bend = np.einsum("ki,kij,kj->k", steps[:, :size], hessians, steps[:, :size])
-            self.expected = steps, (slopes * steps).sum(axis=1), bend
-        return np.ascontiguousarray(steps.T).reshape(point.coefficients.shape)
+            flat = step.reshape(-1, len(hessians))
+            bend = np.einsum("ik,kij,jk->k", flat, hessians, flat)
+            self.last = step, point.problem.dots(point.gradient, step), bend
+        return step
 
     def _check_sample(self, point: Point) -> None:
         """Take more rows if the slope along the last step did not change as the sample foretold."""
-        if self.stride == 1 or self.expected is None:
+        if self.stride == 1 or self.last is None:
             return
-        steps, before, bend = self.expected
-        after = (point.gradient.reshape(-1, len(steps)).T * steps).sum(axis=1)
+        step, before, bend = self.last
+        change = point.problem.dots(point.gradient, step) - before
         far = -before > 0.01 * point.objective  # there even the true Hessian foretells badly
-        good = (TRUSTED[0] * bend <= after - before) & (after - before <= TRUSTED[1] * bend)
+        good = (TRUSTED[0] * bend <= change) & (change <= TRUSTED[1] * bend)
         if not (good | far | ~self.progress.pending).all() or self.progress.n_iter > 12:
             self.stride = self.stride // 8 | 1
+
+
+def variables(problem: Problem) -> np.ndarray:
+    """The penalty's table for the variables of one Hessian, less an intercept that is not fitted."""
+    shape = problem.design.shape
+    table = problem.penalty.table(shape.n_columns)[: shape.n_columns + problem.fit_intercept]
+    return np.repeat(table, shape.n_lanes, axis=0) if shape.softmax else table
+
+
+def minimise(
+    hessians: np.ndarray,
+    gradient: np.ndarray,
+    coefficients: np.ndarray,
+    table: np.ndarray,
+    pending: np.ndarray,
+) -> np.ndarray:
+    """The step to the minimum of each pending problem's penalised quadratic model."""
+    size, lanes = len(table), coefficients.shape[1]
+    kinked = table[:, 0].any() or np.isfinite(table[:, 2:]).any()
+    solver = quadratic.kinked_step if kinked else quadratic.smooth_step
+    step = np.zeros(coefficients.shape)
+    # One column per problem.
+    now, slopes, out = (a.reshape(-1, len(hessians))[:size] for a in (coefficients, gradient, step))
+    for k in pending.nonzero()[0]:
+        hessian = hessians[k, :size, :size]
+        if lanes > len(hessians):
+            _fix_gauge(hessian, table, lanes)
+        out[:, k] = solver(hessian, slopes[:, k], now[:, k], table)
+    return step
 
 
 def _fix_gauge(hessian: np.ndarray, table: np.ndarray, lanes: int) -> None:

@@ -1,23 +1,26 @@
 """The proximal Newton step by coordinate descent (Yuan, Ho and Lin 2012)."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from fastlr.design import MemoryDesign
 from fastlr.kernels import core
 from fastlr.matrix import Matrix
-from fastlr.problem import Point
+from fastlr.problem import Point, Problem
+from fastlr.solvers import cholesky, costs
 from fastlr.solvers.preconditioner import CANCELLED
 from fastlr.solvers.progress import Progress
 
-MOST_SWEEPS = 1000
+# Sweeps for one step. If they do not suffice, about this many variables are then solved exactly.
+MOST_SWEEPS, BLOCK = 15, 400
 # A step is done when a sweep moves this share of what the first did. Each step is tighter.
 FIRST_FORCING, TIGHTENING, LAST_FORCING = 0.03, 0.4, 1e-4
 # How far one coefficient may move its rows' margins in a step. A rare column whose rows are
 # confidently wrong has next to no curvature, and its overshoot would shorten the whole step.
 RADIUS = 2.0
-GROW, SHRINK = 1.3, 3
+GROW, SHRINK = 1.3, 1 / 3  # after a full step, and after one that the line search cut
 
 
 class Lane:
@@ -45,7 +48,7 @@ class Lane:
         centred = squares - means * (means * self.inverse_total)
         self.curvatures = np.maximum(centred, CANCELLED * squares)
         self.gradient, self.start = point.gradient[self.places], point.coefficients[self.places]
-        self.coefficients = self.start.copy()
+        self.coefficients, self.gains = self.start.copy(), np.empty(len(chosen))
         self.penalty = table = problem.penalty.take(chosen).table(len(chosen))
         reach = radius * np.sqrt((lengths + 1e-300) / (transposed.norms[chosen] + 1e-300))
         table[:-1, 2] = np.maximum(table[:-1, 2], self.start[:-1] - reach)
@@ -56,50 +59,71 @@ class Lane:
 
 
 class CoordinateStep:
-    """Hands over once a step has taken more than `patience` sweeps."""
+    """Hands over once steps that ran out of sweeps have taken more than `patience` in a row."""
 
     def __init__(self, progress: Progress, patience: float) -> None:
         self.progress, self.patience = progress, patience
         self.sweeps, self.forcing = 0, FIRST_FORCING
-        self.radius, self.aim = np.full(progress.size, RADIUS), None
+        self.radius = np.full(progress.size, RADIUS)
+        self.aim: np.ndarray | None = None
 
     def __call__(self, point: Point) -> np.ndarray | None:
         if self.sweeps > self.patience:
             return None
+        problem = point.problem
+        if self.aim is not None:
+            cut = problem.merge((point.coefficients != self.aim).sum(axis=0)) > 0
+            self.radius *= np.where(cut, SHRINK, GROW)
+        step, crawl = self._sweep(point)
+        self.forcing = max(self.forcing * TIGHTENING, LAST_FORCING)
+        self.sweeps = self.sweeps + MOST_SWEEPS if crawl.any() else 0
+        if crawl.any():
+            _solve_together(point, step, crawl, self.progress.pending)
+        if problem.softmax:
+            step[:-1] -= problem.penalty.common_part(point.coefficients[:-1] + step[:-1])
+        self.aim = point.coefficients + step
+        return step
+
+    def _sweep(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
+        """The step, and how much each column still gained when the sweeps ran out."""
         problem, design, W = point.problem, point.problem.design, point.coefficients[:-1]
         assert isinstance(design, MemoryDesign)
         moving = (np.maximum(*problem.penalty.rates(W, point.gradient[:-1])) > 0) | (W != 0)
         stored = design.curvature(problem.C, point.coefficients)
-        # No tighter than the target needs. Under pure L1 the gap is linear in the error.
-        wanted = np.minimum(0.3 * self.progress.target / np.minimum(point.gap, 1), 0.3)
-        wanted *= problem.penalty.certifiable
-        forcing = np.maximum(self.forcing, wanted if problem.penalty.has_l2 else wanted**2)
-        self.sweeps, self.forcing = 0, max(self.forcing * TIGHTENING, LAST_FORCING)
-
-        if self.aim is not None:
-            cut = problem.merge((point.coefficients != self.aim).sum(axis=0)) > 0
-            self.radius *= np.where(cut, 1 / SHRINK, GROW)
-        step, radius = np.zeros(point.coefficients.shape), self.radius
+        forcing = np.maximum(self.forcing, self.progress.sufficient(point))
+        step, crawl = np.zeros(point.coefficients.shape), np.zeros(len(W))
         for k in np.flatnonzero(self.progress.pending):
             if problem.softmax:
-                lanes, sweep = _softmax_model(point, moving, stored, radius[k])
+                lanes, sweep = _softmax_model(point, moving, stored, self.radius[k])
             else:
-                lanes, sweep = _logistic_model(Lane(point, k, moving[:, k], stored[k], radius[k]))
-            aim, sweeps = forcing[k] * sweep(), 2
-            while sweep() > aim and sweeps <= min(self.patience, MOST_SWEEPS):
-                sweeps += 1
-            self.sweeps = max(self.sweeps, sweeps)
+                lane = Lane(point, k, moving[:, k], stored[k], self.radius[k])
+                lanes, sweep = [lane], partial(lane.sweep, np.zeros(len(lane.roots)))
+            aim = forcing[k] * sweep()
+            solved = any(sweep() <= aim for _ in range(MOST_SWEEPS - 1))
             for lane in lanes:
                 step[lane.places] = lane.coefficients - lane.start
-        if problem.softmax:
-            step[:-1] -= problem.penalty.common_part(W + step[:-1])
-        self.aim = point.coefficients + step
-        return step
+                crawl[lane.places[0][:-1]] += 0 if solved else lane.gains
+        return step, crawl
 
 
-def _logistic_model(lane: Lane) -> tuple[list[Lane], Callable[[], float]]:
-    image = np.zeros(len(lane.roots))
-    return [lane], lambda: lane.sweep(image)
+def _solve_together(point: Point, step: np.ndarray, crawl: np.ndarray, pending: np.ndarray) -> None:
+    """Add to `step` the model's exact minimum over the columns that crawl most.
+
+    Near-duplicates, or two classes of a rare column, can only move together, which sweeps do by inches.
+    """
+    problem, design = point.problem, point.problem.design
+    assert isinstance(design, MemoryDesign)
+    room = max(BLOCK // design.shape.n_lanes if problem.softmax else BLOCK // 4, 2)
+    columns = np.sort(np.argsort(-crawl)[: min(room, np.count_nonzero(crawl))])
+    few = design.frozen(point.coefficients).with_matrix(design.block.matrix.select(columns))
+    part = Problem(few, problem.C, problem.penalty.take(columns), problem.fit_intercept)
+    if costs.cholesky_in_passes(part) > 1000:
+        return
+    kept = np.append(columns, -1)
+    hessians = part.hessians(part.evaluate(np.zeros((len(kept), step.shape[1])), order=0))
+    gradient = (point.gradient + problem.hessian_product(point, step))[kept]
+    reached = (point.coefficients + step)[kept]
+    step[kept] += cholesky.minimise(hessians, gradient, reached, cholesky.variables(part), pending)
 
 
 def _softmax_model(

@@ -9,15 +9,15 @@ from fastlr.solvers.cholesky import first_stride
 MOST_HESSIAN_CELLS = 5000**2
 # A Cholesky step that costs no more than this many passes beats any iterative one.
 CHEAP_CHOLESKY = 12
-# Multiply-adds that BLAS does in a nanosecond, and Python's nanoseconds around one pass.
-BLAS_SPEED, PASS_OVERHEAD = 15, 50_000
+# Multiply-adds that BLAS does in a nanosecond.
+BLAS_SPEED = 15
 # A problem is small if a step takes this many nanoseconds, or if it has this few numbers.
 SMALL_STEP, SMALL_DATA = 1_000_000, 30_000
 
 
 def one_pass(problem: Problem) -> float:
     shape = problem.design.shape
-    return shape.work + 8 * shape.n_columns * shape.n_lanes + PASS_OVERHEAD
+    return shape.work + 8 * shape.n_columns * shape.n_lanes + shape.overhead
 
 
 def cholesky_step(problem: Problem) -> float:

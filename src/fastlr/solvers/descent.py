@@ -63,7 +63,7 @@ def line_search(point: Point, step: np.ndarray, promised: np.ndarray) -> Point:
     for _ in range(MOST_HALVINGS):
         if problem.penalty.bounded:  # rounding may overshoot a bound
             coefficients[:-1] = problem.penalty.clip(coefficients[:-1])
-        trial = problem.evaluate(coefficients, point.diagonal)
+        trial = problem.evaluate(coefficients, point.order)
         rise = trial.objective - point.objective
         good = rise <= ROUNDING * point.objective - SUFFICIENT * size * np.maximum(promised, 0)
         if good.all():
@@ -72,12 +72,12 @@ def line_search(point: Point, step: np.ndarray, promised: np.ndarray) -> Point:
             best = 0.5 * size * promised / (rise + size * promised)
         size = np.where(good, size, size * np.fmin(np.fmax(best, 0.1), 0.5))
         coefficients = point.coefficients + size * step
-    return problem.evaluate(np.where(good, coefficients, point.coefficients), point.diagonal)
+    return problem.evaluate(np.where(good, coefficients, point.coefficients), point.order)
 
 
 def best_intercepts(frozen: Design, C: float) -> tuple[np.ndarray, np.ndarray]:
     """The exact intercepts of a design with no columns, and the loss there, rounded up."""
-    point = Problem(frozen, C, Penalty()).evaluate(np.zeros((1, frozen.shape.n_lanes)))
+    point = Problem(frozen, C, Penalty()).evaluate(np.zeros((1, frozen.shape.n_lanes)), 0)
     for _ in range(200):
         step = point.intercept_step[None]
         if abs(step).max() <= LAST_INTERCEPT_STEP:
@@ -97,6 +97,7 @@ def settle(point: Point) -> np.ndarray:
     """
     problem, coefficients, step = point.problem, point.coefficients.copy(), point.intercept_step
     if abs(step).max() > LAST_INTERCEPT_STEP:
-        step, _ = best_intercepts(problem.design.frozen(coefficients), problem.C)
+        coefficients[-1] += step * (abs(step).max() < 0.1)
+        step, _ = best_intercepts(problem.design.frozen(coefficients.copy()), problem.C)
     coefficients[-1] += step
     return coefficients

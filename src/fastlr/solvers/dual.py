@@ -181,7 +181,7 @@ class _Solver:
 
         def evaluate(rows: slice) -> np.ndarray:
             totals, out = (
-                np.zeros((2, block.n_lanes)),
+                np.zeros((3, block.n_lanes)),
                 None if residuals is None else residuals[rows],
             )
             core.evaluate(block[rows], self.problem.C, zero, totals, residuals=out)

@@ -25,7 +25,7 @@ def solve(
 ) -> np.ndarray:
     """Hands over once a step has taken more than `patience` Hessian products."""
     direction = NewtonStep(progress, patience)
-    return settle(descend(problem.evaluate(start, diagonal=True), progress, direction))
+    return settle(descend(problem.evaluate(start, order=2), progress, direction))
 
 
 class NewtonStep:
@@ -54,6 +54,8 @@ class NewtonStep:
         size = problem.dots(residual, search)
         # Tighter as the optimum nears, which makes the convergence superlinear.
         aim = size * np.clip(np.sqrt(abs(size) / point.objective), TIGHTEST**2, LOOSEST**2)
+        if not problem.penalty.smooth:
+            aim = np.maximum(aim, size * np.minimum(self.progress.sufficient(point), LOOSEST**2))
         # Under plain L2 the gap is half the squared gradient, and the residual is the next one.
         plain = problem.penalty.smooth and isinstance(problem.penalty.l2, float)
         enough = 0.3 * problem.penalty.l2 * self.progress.target * point.objective if plain else 0

@@ -5,7 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
-from fastlr.problem import GAP_FLOOR
+from fastlr.problem import GAP_FLOOR, Point
 
 # A relative change of the objective that float64 can barely tell from rounding.
 ROUNDING = 1e-13
@@ -57,6 +57,12 @@ class Progress:
     def finished(self) -> bool:
         """Whether the present solver should return."""
         return self.exhausted or not self.pending.any()
+
+    def sufficient(self, point: Point) -> np.ndarray:
+        """The share of a step's squared error that may be left, for the target still to be met."""
+        share = np.minimum(0.3 * self.target / np.minimum(point.gap, 1), 0.3)
+        penalty = point.problem.penalty  # under pure L1 the gap is linear in the error
+        return penalty.certifiable * (share if penalty.has_l2 else share**2)
 
     def start(self, objective: np.ndarray, gap: np.ndarray) -> None:
         """Note the point that a solver starts from."""

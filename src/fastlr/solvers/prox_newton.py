@@ -21,11 +21,11 @@ STEPS_WHILE_GROWING = 3
 # Each subproblem's gap is cut to this share.
 CUT = 0.01
 # Passes for one step, after which conjugate gradients and coordinate descent give way to each other.
-PATIENCE = 150
+PATIENCE = 400
 
 
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
-    point = problem.evaluate(start)
+    point = problem.evaluate(start, order=0)
     progress.start(point.objective, point.gap)
     shape = problem.design.shape
     # A one-hot field's columns can all move together unseen, which single coordinates cannot follow.
@@ -34,11 +34,11 @@ def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray
     while not progress.finished:
         columns, complete = _working_set(point, progress.pending)
         kept = np.append(columns, -1)
-        part = _restrict(problem, columns, one_hot).evaluate(point.coefficients[kept])
+        part = _restrict(problem, columns, one_hot).evaluate(point.coefficients[kept], 1 + one_hot)
         part, shortfall = _solve_part(part, progress, complete, methods)
         coefficients = np.zeros(start.shape)
-        coefficients[kept] = part.coefficients
-        before, point = point, problem.evaluate(coefficients)
+        coefficients[kept] = settle(part)
+        before, point = point, problem.evaluate(coefficients, order=0)
         decrement = np.maximum(1 - point.objective / before.objective, shortfall)
         advance(progress, point, coefficients - before.coefficients, decrement)
     return settle(point)
@@ -88,8 +88,8 @@ def _solve_part(
         elif name == "cholesky" or cholesky <= costs.CHEAP_CHOLESKY:
             continue
         elif name == "newton":
-            point = point.problem.evaluate(point.coefficients, diagonal=True)
-            direction = NewtonStep(progress, min(cholesky, 4 * PATIENCE))
+            point = point if point.order == 2 else point.problem.evaluate(point.coefficients, 2)
+            direction = NewtonStep(progress, min(cholesky, PATIENCE))
         else:
             direction = CoordinateStep(progress, min(cholesky, PATIENCE))
         progress.begin(name)

@@ -76,7 +76,7 @@ def _advance(progress: Progress, point: Point) -> None:
     progress.done[:], progress.pending[:] = False, True  # every lane moves in every iteration
     lull = (progress.objective - point.objective <= progress.tol * point.objective).all()
     if lull and not problem.penalty.certifiable:
-        point = problem.evaluate(point.coefficients, diagonal=True)
+        point = problem.evaluate(point.coefficients, order=2)
         progress.step = NewtonStep(progress)(point)
         assert progress.step is not None
         gap = abs(decrease(point, progress.step)) / point.objective
