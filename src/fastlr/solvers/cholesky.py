@@ -76,7 +76,7 @@ def minimise(
     step = np.zeros(coefficients.shape)
     # One column per problem.
     now, slopes, out = (a.reshape(-1, len(hessians))[:size] for a in (coefficients, gradient, step))
-    for k in pending.nonzero()[0]:
+    for k in pending.nonzero()[0] if size else ():
         hessian = hessians[k, :size, :size]
         if lanes > len(hessians):
             _fix_gauge(hessian, table, lanes)

@@ -9,8 +9,9 @@ from fastlr.problem import GAP_FLOOR, Point
 
 # A relative change of the objective that float64 can barely tell from rounding.
 ROUNDING = 1e-13
-# With no certificate, the decrement must fall this far below `tol`: it is only an estimate.
-CAUTION = 1e-4
+# With no certificate, the decrement must fall this far below `tol`. It is only an estimate, and
+# one extreme row on its way into the loss's tail can keep it small while hiding a better fit.
+CAUTION = 1e-8
 # At a stall, a decrement this small means that rounding, not the solver, holds the gap up.
 SETTLED = 1e-9
 # Iterations in which neither the objective nor the gap improves, or the gap alone does not halve.
