@@ -43,6 +43,7 @@ def dual_sweep(
     cdef double[:, ::1] work = np.zeros((9, lanes + 16))
     cdef double* z = &work[0, 8]
     cdef DualRow row = DualRow(lanes, 0, 0, z, NULL, NULL, &work[1, 0], &work[2, 0], &work[5, 0])
+    cdef Py_ssize_t ahead = 2 + min(6, 100 * x.n_rows // (block.matrix.nnz * lanes + 1))  # rows to prefetch
     # A short row's lanes take too few loads to hide their wait for a table beyond the cache.
     cdef bint scattered = lanes > 3 and x.index_size == 4 and x.n_columns * lanes > 2**18
     if y.targets and lanes > MOST_LANES:
@@ -50,12 +51,15 @@ def dual_sweep(
     work[3:5, :lanes] = intercept
     with nogil:
         for n in range(order.shape[0]):
-            i = order[min(n + 6, last)]
+            i = order[min(n + 2 * ahead + 2, last)]
             if x.indptr:
                 prefetch(&x.indptr[i])
-            i = order[min(n + 2, last)]
+            i = order[min(n + ahead, last)]
             prefetch_row(&x, i)
             prefetch(&norms[i])
+            prefetch(<const void*> (y.classes + i) if y.classes else <const void*> (y.targets + i * lanes))
+            if y.weights:
+                prefetch(y.weights + i)
             prefetch_bytes(<const char*> &base[i, 0], 8 * lanes)
             prefetch_bytes(<const char*> &logits[i, 0], 8 * lanes)
             prefetch_bytes(<const char*> &residuals[i, 0], 8 * lanes)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from math import ceil, sqrt
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from fastlr import block as passes
 from fastlr import threads
 from fastlr.block import Block, Sums
+from fastlr.kernels import core
 from fastlr.matrix import Matrix, per_lane
 
 # Work in one call of a kernel, about a twentieth of a second: Ctrl-C is heard between calls.
@@ -106,10 +107,7 @@ def total_on_threads(
     runs: Sequence[Iterable[Block]], task: Callable[..., Sums], *args: Any
 ) -> Sums:
     """One thread for each run of blocks. Sums are added in a fixed order, for repeatable bits."""
-    sums, *others = threads.run(lambda run: task(threads.watch(run), *args), runs, len(runs))
-    for more in others:
-        add(sums, more)
-    return sums
+    return reduce(add, threads.run(lambda run: task(threads.watch(run), *args), runs, len(runs)))
 
 
 class MemoryDesign(Design):
@@ -155,6 +153,17 @@ class MemoryDesign(Design):
         """Every row's curvature (for softmax, probabilities), as lanes × rows."""
         parts = [block.curvature(C, coefficients).T for run in self.runs for block in run]
         return np.concatenate(parts, axis=1, out=np.empty((len(parts[0]), self.shape.n_rows)))
+
+    def transposed_product(self, values: np.ndarray) -> np.ndarray:
+        """[X 1]ᵀ·values."""
+        matrix = self.block.matrix
+
+        def part(rows: slice) -> Sums:
+            product = np.zeros((matrix.n_columns + 1, values.shape[1]))
+            core.add_transposed(matrix[rows], values[rows], product)
+            return (product,)
+
+        return reduce(add, threads.run(part, matrix.spans(len(self.runs)), len(self.runs)))[0]
 
     def with_lanes(self, lanes: np.ndarray) -> "MemoryDesign":
         if len(lanes) == self.shape.n_lanes and isinstance(self.block.targets, np.ndarray):

@@ -5,14 +5,13 @@ Epochs track only the change in the coefficients since the last certificate, in 
 certificate rebuilds the coefficients from the duals in float64, so rounding never accumulates.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fastlr import threads
-from fastlr.block import Block, Sums
-from fastlr.design import WORK_PER_BLOCK, MemoryDesign, total_on_threads
+from fastlr.design import WORK_PER_BLOCK, MemoryDesign
 from fastlr.kernels import core
 from fastlr.problem import GAP_FLOOR, Problem
 from fastlr.solvers.descent import best_intercepts
@@ -25,6 +24,9 @@ AUGMENTATION = 0.03
 CAUTION = {1: 0.7, 2: 0.85}
 # float32 holds about this much improvement of the gap between two certificates.
 FLOAT32_REACH = 1e-9
+# This gap is a difference of two sums over the rows, and so is known less finely than the primal's.
+DUAL_GAP_FLOOR = 8 * GAP_FLOOR
+AT_THE_LABELS = 12  # a logit that leaves a residual of 1e-5
 MOST_EPOCHS = 40  # between two certificates
 # Two copies of the coefficients are averaged up to this often in an epoch, so long as each round
 # visits several entries per column.
@@ -54,7 +56,10 @@ def solve(
     solver = _Solver(problem, start, progress)
     while not progress.finished:
         hopeful = solver.run_epochs(patience)
-        solver.certify()
+        if not np.isfinite(solver.duals.logits.sum()):  # float32 overflowed
+            break
+        gap = solver.certify()
+        progress.advance(solver.objective, gap)
         if not hopeful:
             break
     return solver.best
@@ -71,26 +76,20 @@ class _Solver:
         rho = AUGMENTATION * (float(norms[rows].mean()) or 1.0) * problem.fit_intercept
         self.merges = min(MOST_MERGES, int(shape.nnz / ENTRIES_PER_MERGE / max(shape.n_columns, 1)))
         parallel = self.merges and threads.count(self.design.n_jobs, shape.work / 4) > 1
-        logits, residuals = np.empty((2, shape.n_rows, shape.n_lanes))
-        self.duals = Duals(rows, rho, 2 if parallel else 1, logits, residuals, logits)
-        self.best, self.objective, self.dual = start, np.full(progress.size, np.inf), 0.0
-        self._begin(start)
+        by_row = (np.empty((shape.n_rows, shape.n_lanes)) for _ in range(3))
+        self.duals = Duals(rows, rho, 2 if parallel else 1, *by_row)
+        # The best coefficients and the best bound so far. Duals at the labels give the bound 0.
+        self.best, self.dual = start, np.zeros(progress.size)
+        gap = self._start_warm(start) if np.vdot(start[:-1], start[:-1]) else self._start_cold(start[-1])
+        progress.start(self.objective, gap)
 
-    def _begin(self, start: np.ndarray) -> None:
-        """Duals all but at the labels stand for zero coefficients; a warm start's are its own."""
+    def _start_cold(self, intercepts: np.ndarray) -> np.ndarray:
+        """Duals all but at the labels, which stand for zero coefficients. Returns the gap."""
         block, duals = self.design.block, self.duals
-        if start[:-1].any():
-            duals.logits = block.matrix.margins(start, block.offsets)
-            self.objective = self._loss(duals.logits) + 0.5 * self.problem.dots(
-                start[:-1], start[:-1]
-            )
-            self.certify(self.progress.start)
-            return
-        margins = np.empty(duals.logits.shape)
-        margins[:] = start[-1] if block.offsets is None else start[-1] + block.offsets
-        duals.margins, self.objective = margins, self._loss(margins)
+        duals.margins[:] = intercepts if block.offsets is None else intercepts + block.offsets
+        self.objective = self._loss(duals.margins)
         stiffness = block.weigh(self.problem.C * (block.matrix.norms + duals.rho)[:, None])
-        distance = 12 + np.log1p(stiffness)
+        distance = AT_THE_LABELS + np.log1p(stiffness)
         if block.softmax:
             duals.logits[:] = -distance
             duals.logits[np.arange(len(distance)), block.targets] = 0
@@ -98,12 +97,19 @@ class _Solver:
             np.multiply(block.targets, 2 * distance, out=duals.logits)
             duals.logits -= distance
         self._loss(duals.logits, duals.residuals)
-        self.progress.start(self.objective, np.ones_like(self.objective))
+        return np.ones_like(self.objective)
+
+    def _start_warm(self, start: np.ndarray) -> np.ndarray:
+        """Duals at the predictions of `start`. Returns the gap."""
+        block, W = self.design.block, start[:-1]
+        self.duals.logits = block.matrix.margins(start, block.offsets)
+        self.objective = self._loss(self.duals.logits) + 0.5 * self.problem.dots(W, W)
+        return self.certify()
 
     def run_epochs(self, patience: float) -> bool:
         """Go on until the running estimate promises the target. Returns whether there is hope."""
         shape, progress = self.design.shape, self.progress
-        target = max(progress.target, FLOAT32_REACH * float(progress.gap.max()), GAP_FLOOR)
+        target = max(progress.target, FLOAT32_REACH * float(progress.gap.max()), DUAL_GAP_FLOOR)
         changes = np.zeros((self.duals.copies, shape.n_columns + 1, shape.n_lanes), np.float32)
         intercept, gaps = np.zeros((2, shape.n_lanes)), []
         for _ in range(min(MOST_EPOCHS, progress.max_iter or MOST_EPOCHS)):
@@ -124,37 +130,32 @@ class _Solver:
 
     def _epoch(self, changes: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """Visit the rows in a fresh order, on one thread or on two whose copies are averaged."""
-        duals, block, copies = self.duals, self.design.block, self.duals.copies
+        duals, copies = self.duals, self.duals.copies
         order = self.random.permutation(duals.rows)
         rounds = max(self.merges * (copies - 1), int(self.design.shape.work / WORK_PER_BLOCK), 1)
-        parts = iter(threads.spans(len(order), rounds * copies))
+        parts = [order[span] for span in threads.spans(len(order), rounds * copies)]
+        sweep = partial(core.dual_sweep, self.design.block, self.problem.C, duals)
         flat, total = changes.reshape(copies, -1), np.zeros(intercept.shape)
-        for _ in range(rounds):
+        halves = threads.spans(flat.shape[1], threads.count(copies, flat.size))
+        for first in range(0, len(parts), copies):
             intercepts, estimates = np.array([intercept] * copies), np.empty((copies, *total.shape))
-            shares = [
-                (order[next(parts)], changes[k], intercepts[k], estimates[k]) for k in range(copies)
-            ]
-            threads.run(lambda s: core.dual_sweep(block, self.problem.C, duals, *s), shares, copies)
+            shares = zip(parts[first : first + copies], changes, intercepts, estimates, strict=True)
+            threads.run(lambda share: sweep(*share), shares, copies)
             if copies > 1:
-                halves = threads.spans(flat.shape[1], threads.count(copies, flat.size))
                 threads.run(lambda half: core.average(*flat[:, half]), halves, copies)
             intercept[:] = intercepts.mean(axis=0)
             total += estimates.sum(axis=0)
         return total
 
-    def certify(self, note=None) -> None:
-        """Make the duals feasible, rebuild the coefficients from them, and note the true gap."""
-        problem, design, duals, block = self.problem, self.design, self.duals, self.design.block
-        if not np.isfinite(duals.logits.sum()):
-            self.progress.pending[:] = False
-            return
+    def certify(self) -> np.ndarray:
+        """Make the duals feasible and rebuild the coefficients from them. Returns the true gap."""
+        problem, duals, block = self.problem, self.duals, self.design.block
         self._centre(duals.logits)
+        # A row's entropy is its loss at its own logits, less residuals · logits.
         entropy = self._loss(duals.logits, duals.residuals)
         relative = duals.logits if block.offsets is None else duals.logits - block.offsets
         entropy -= problem.dots(duals.residuals, relative)
-        rows = block.matrix.spans(len(design.runs))
-        runs = [[replace(block[span], offsets=duals.residuals[span])] for span in rows]
-        (coefficients,) = total_on_threads(runs, _pull, duals.residuals.shape[1])
+        coefficients = self.design.transposed_product(-duals.residuals)
         coefficients[-1] = self.best[-1]
         half_norm = 0.5 * problem.dots(coefficients[:-1], coefficients[:-1])
         duals.margins = block.matrix.margins(coefficients, block.offsets)
@@ -165,8 +166,7 @@ class _Solver:
         self.best = coefficients if better.all() else np.where(better, coefficients, self.best)
         self.objective = np.where(better, objective, self.objective)
         self.dual = np.fmax(self.dual, entropy - half_norm)
-        gap = np.maximum(1 - self.dual / self.objective, 0) + 8 * GAP_FLOOR
-        (note or self.progress.advance)(self.objective, gap)
+        return np.maximum(1 - self.dual / self.objective, 0) + DUAL_GAP_FLOOR
 
     def _centre(self, margins: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | None]:
         """Shift margins so that their residuals sum to zero; returns the shift and the loss."""
@@ -188,10 +188,3 @@ class _Solver:
             return totals[0]
 
         return self.problem.merge(np.sum(block.matrix.each(evaluate, 40 * block.n_lanes), axis=0))
-
-
-def _pull(blocks: Iterable[Block], lanes: int) -> Sums:
-    (block,) = blocks
-    pull = np.zeros((block.matrix.n_columns + 1, lanes))
-    core.add_transposed(block.matrix, -block.offsets, pull)
-    return (pull,)

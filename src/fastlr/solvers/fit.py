@@ -76,49 +76,51 @@ class Fit:
 
 def fit(design: Design, settings: Settings, start: np.ndarray | None = None) -> Fit:
     """Solve from `start`, shaped like the coefficients, or else from the base rates."""
-    shape, started = design.shape, perf_counter()
+    shape = design.shape
     if start is not None and start.shape != (shape.n_columns + 1, shape.n_lanes):
         raise ValueError("the coefficients to start from do not match the columns and classes")
+    with threads.serial_blas() if shape.work > costs.SMALL_DATA else nullcontext():
+        centred = isinstance(design, MemoryDesign) and design.block.matrix.centred
+        if not (centred and settings.fit_intercept):
+            return _fit_lanes(settings.problem(design), settings, start)
+        assert isinstance(design, MemoryDesign)
+        matrix, shift = centred
+        start = None if start is None else np.vstack([start[:-1], start[-1] + shift @ start[:-1]])
+        result = _fit_lanes(settings.problem(design.with_matrix(matrix)), settings, start)
+        result.coefficients[-1] -= shift @ result.coefficients[:-1]
+        return result
+
+
+def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -> Fit:
+    """Give constant labels a fixed intercept, and solve the others in groups."""
+    design, shape, started = problem.design, problem.design.shape, perf_counter()
     positive, negative = design.label_weights
     if not (positive + negative).all():
         raise ValueError("there is nothing to learn from: every row has a weight of zero")
-    shift = None
-    if isinstance(design, MemoryDesign) and settings.fit_intercept and design.block.matrix.centred:
-        matrix, shift = design.block.matrix.centred
-        design = design.with_matrix(matrix)
-        start = None if start is None else np.vstack([start[:-1], start[-1] + shift @ start[:-1]])
-    problem = settings.problem(design)
-
     varied = (positive > 0) & (negative > 0) | (not settings.fit_intercept)
-    lanes = np.flatnonzero(varied)
-    groups = _groups(problem, settings.solver, lanes, positive)
+    groups = _groups(problem, settings.solver, varied.nonzero()[0], positive)
 
     def solve(group: np.ndarray) -> Fit:
-        whole = len(group) == shape.n_lanes and not isinstance(design, MemoryDesign)
-        part = replace(problem, design=design if whole else design.with_lanes(group))
-        if start is None:
-            first = np.zeros((shape.n_columns + 1, len(group)))
-            if settings.fit_intercept:
-                first[-1] = np.log(positive[group] / (1 if shape.softmax else negative[group]))
-        else:
-            first = np.ascontiguousarray(start[:, group], np.float64)
-            first[-1] *= settings.fit_intercept
-        return _solve(part, first, settings, started)
+        first = np.zeros((shape.n_columns + 1, len(group))) if start is None else start.take(group, 1)
+        if not settings.fit_intercept:
+            first[-1] = 0
+        elif start is None:
+            first[-1] = np.log(positive[group] / (1 if shape.softmax else negative[group]))
+        return _solve(replace(problem, design=design.with_lanes(group)), first, settings, started)
+
+    if len(groups) == 1 and varied.all():
+        return solve(groups[0])
+    coefficients = np.zeros((shape.n_columns + 1, shape.n_lanes))
+    coefficients[-1] = np.where(positive > 0, -NEVER, NEVER)
+
+    def solve_in_place(group: np.ndarray) -> Fit:
+        part = solve(group)
+        core.put_lanes(part.coefficients, group, coefficients)
+        return replace(part, coefficients=coefficients)
 
     count = threads.count(design.n_jobs, shape.work) if isinstance(design, MemoryDesign) else 1
-    with threads.serial_blas() if shape.work > costs.SMALL_DATA else nullcontext():
-        fits = threads.run(solve, groups, count if len(groups) >= count else 1)
-    if len(fits) == 1 and varied.all():
-        result = fits[0]
-    else:
-        coefficients = np.zeros((shape.n_columns + 1, shape.n_lanes))
-        coefficients[-1] = np.where(positive > 0, -NEVER, NEVER)
-        for group, part in zip(groups, fits, strict=True):
-            coefficients[:, group] = part.coefficients
-        result = _combine(coefficients, fits)
-    if shift is not None:
-        result.coefficients[-1] -= shift @ result.coefficients[:-1]
-    return result
+    fits = threads.run(solve_in_place, groups, count if len(groups) >= count else 1)
+    return _combine(fits) if fits else Fit(coefficients, 0.0, True, False, "none", np.empty(0, HISTORY))
 
 
 def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
