@@ -10,6 +10,7 @@ _HOMES = {
     "read": "readers",
     "LogisticRegression": "estimators.logistic",
     "TextVectorizer": "estimators.text_vectorizer",
+    "TableEncoder": "estimators.table_encoder",
 }
 __all__ = list(_HOMES)
 

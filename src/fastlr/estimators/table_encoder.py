@@ -1,0 +1,119 @@
+"""The scikit-learn transformer from a table to a sparse matrix."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fastlr.features.table import TableFeaturizer, TableOptions
+from fastlr.features.table.roles import Roles
+
+
+class TableParameters:
+    """What the estimators of tables share. They have `TableOptions`' fields as parameters."""
+
+    featurizer_: TableFeaturizer
+
+    def _table_options(self) -> TableOptions:
+        return TableOptions(**{key.name: getattr(self, key.name) for key in fields(TableOptions)})
+
+    @property
+    def roles_(self) -> Roles:
+        return self.featurizer_.roles
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.roles_)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.array(list(self.roles_), object)
+
+
+class TableEncoder(TableParameters, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+    """Turns a table of numbers, categories, dates and text into a float32 SciPy CSR matrix.
+
+    A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.
+    `transform` matches columns by name (an array's by position) and ignores any others.
+
+    - A number gives a standardised column, and one-hot quantile bins with one for missing. Whole
+      numbers with at most 255 distinct values are one-hot encoded as well.
+    - A category is one-hot, with a column for missing and one for values seen once or never.
+    - A date gives one-hot hour, weekday and month, in the time zone that it had in training.
+    - A text gives the features of `TextVectorizer`.
+
+    Parameters
+    ----------
+    categorical, text, drop : column or list of columns, default=None
+        Columns, by name or position, whose role is not to be inferred. Name integer IDs in
+        `categorical`, or they are taken for quantities.
+    bins : int, default=32
+        The most quantile bins for a number. With 0, a number gives only its standardised value and
+        a missing indicator.
+    degree : int, default=1
+        Add the powers and products of the standardised numbers, up to this degree.
+    cross : list of pairs of columns, default=None
+        Add a one-hot field for the combinations of each pair. A number takes part by its bins, and
+        a date by its hour, its weekday and its month.
+    n_features : int, default=None
+        Hash all categories and crosses into this many columns, and each text column into as many
+        more. No levels or words are then kept.
+    n_jobs : int, default=None
+        Threads; None is every permitted core. The result does not depend on it.
+
+    Attributes
+    ----------
+    roles_ : dict
+        "number", "category", "date", "text" or "drop" for each column; one with no values is
+        dropped. `print` shows a line for each role.
+    featurizer_ : TableFeaturizer
+    """
+
+    def __init__(
+        self,
+        *,
+        categorical: Any = None,
+        text: Any = None,
+        drop: Any = None,
+        bins: int = 32,
+        degree: int = 1,
+        cross: Any = None,
+        n_features: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.categorical = categorical
+        self.text = text
+        self.drop = drop
+        self.bins = bins
+        self.degree = degree
+        self.cross = cross
+        self.n_features = n_features
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.featurizer_ = TableFeaturizer.fit(X, self._table_options(), self.n_jobs)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
+        options = self._table_options()
+        self.featurizer_, matrix = TableFeaturizer.fit_transform(X, options, self.n_jobs)
+        return matrix.to_scipy()
+
+    def transform(self, X: Any) -> csr_matrix:
+        check_is_fitted(self)
+        return self.featurizer_.transform(X, self.n_jobs).to_scipy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Such as `age`, `age in [30, 35)`, `city=Paris × when hour=18` and `review: not good`."""
+        check_is_fitted(self)
+        return np.array(self.featurizer_.names(np.arange(self.featurizer_.n_features)), object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

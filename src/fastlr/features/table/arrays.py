@@ -1,0 +1,180 @@
+"""A column's cells as numbers, times, category keys or texts.
+
+Arrow converts the usual types. Whatever it cannot goes to `values.py`, which also words the errors.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlr import _table
+from fastlr.features.table import values
+from fastlr.features.table.frames import Cells
+from fastlr.readers.arrays import blank, contiguous, is_string, strings, to_numpy
+
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def plain(cells: Cells) -> pa.Array:
+    """One Arrow array, in the ordinary layout of its type."""
+    array = contiguous(cells)
+    if pa.types.is_string_view(array.type):
+        return array.cast(pa.large_string())
+    if pa.types.is_float16(array.type):
+        return array.cast(pa.float32())
+    if not pa.types.is_dictionary(array.type):
+        return array
+    if pa.types.is_string_view(array.type.value_type):
+        return plain(array.dictionary).take(array.indices)
+    return plain(array.dictionary_decode())
+
+
+def trimmed(array: pa.Array) -> pa.Array:
+    """Strings without the spaces around them, and null where nothing else is left."""
+    array = pc.ascii_trim_whitespace(array)
+    return blank(array, pc.invert(pc.binary_length(array).cast(pa.bool_())))
+
+
+def _raw(array: pa.Array, dtype: Any) -> np.ndarray:
+    """The fixed-width values, with anything at all in the place of a null."""
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def _mark_nulls(array: pa.Array, out: np.ndarray, mark: float) -> None:
+    if array.null_count:
+        np.putmask(out, to_numpy(array.is_null()), out.dtype.type(mark))
+
+
+def _each_distinct(array: pa.Array, convert: Callable[[Any], Any]) -> tuple[list, pa.Array]:
+    """`convert` of each distinct value, and each row's position among those."""
+    if not (is_string(array.type) or pa.types.is_primitive(array.type)):
+        converted = list(map(convert, array.to_pylist()))
+        return converted, pa.array(np.arange(len(array)))
+    encoded = array.dictionary_encode(null_encoding="encode")
+    return list(map(convert, encoded.dictionary.to_pylist())), encoded.indices
+
+
+def _convert_each(array: pa.Array, convert: Callable[[Any], float], out: np.ndarray) -> None:
+    converted, positions = _each_distinct(array, convert)
+    out[:] = np.array(converted)[to_numpy(positions)]
+
+
+def _parsed(array: pa.Array, *kinds: pa.DataType) -> pa.Array:
+    """Strings as the first of these types that they all fit, or else as they are."""
+    if is_string(array.type):
+        array = trimmed(array)
+        for kind in kinds:
+            try:
+                return array.cast(kind)
+            except pa.ArrowInvalid:
+                continue
+    return array
+
+
+def read_numbers(cells: Cells, out: np.ndarray) -> None:
+    """Fill `out` with float64 values, NaN where missing."""
+    if isinstance(cells, list):
+        out[:] = list(map(values.number, cells))
+        return
+    array = plain(cells)
+    if pa.types.is_decimal(array.type):
+        array = array.cast(pa.string())  # the direct cast can be off in the last place
+    array = _parsed(array, pa.float64())
+    if pa.types.is_duration(array.type):
+        np.divide(_raw(array, np.int64), _TICKS_PER_SECOND[array.type.unit], out)
+    elif is_numeric(array.type) or pa.types.is_boolean(array.type):
+        array = array.cast(pa.float64(), safe=False)
+        with np.errstate(invalid="ignore"):  # a null's place can hold a signalling NaN
+            np.add(_raw(array, np.float64), 0.0, out)  # makes -0 plain 0
+    else:
+        _convert_each(array, values.number, out)
+    _mark_nulls(array, out, np.nan)
+
+
+def read_seconds(cells: Cells, zone: str, out: np.ndarray) -> None:
+    """Fill `out` with seconds since 1970 on the clocks of `zone`, NaN where missing."""
+    if isinstance(cells, list):
+        out[:] = [values.seconds(value, zone) for value in cells]
+        return
+    array = _parsed(plain(cells), pa.timestamp("us"), pa.timestamp("us", "UTC"))
+    if pa.types.is_date(array.type):
+        array = array.cast(pa.timestamp("ms"))
+    if not pa.types.is_timestamp(array.type):
+        _convert_each(array, lambda value: values.seconds(value, zone), out)
+        return
+    if array.type.tz is not None and zone != "UTC":
+        array = pc.local_timestamp(array.cast(pa.timestamp(array.type.unit, zone)))
+    out[:] = _raw(array, np.int64) // _TICKS_PER_SECOND[array.type.unit]
+    _mark_nulls(array, out, np.nan)
+
+
+def as_categories(cells: Cells) -> pa.Array:
+    """The cells as int64 or, where they are not all such, as strings."""
+    if isinstance(cells, list):
+        return strings(list(map(values.text, cells)))
+    array = plain(cells)
+    if is_string(array.type):
+        return array
+    if pa.types.is_floating(array.type):
+        return _float_categories(array)
+    if pa.types.is_decimal(array.type):
+        return pc.replace_substring_regex(array.cast(pa.string()), r"^0E.*", "0")
+    if pa.types.is_boolean(array.type) or pa.types.is_uint64(array.type):
+        return array.cast(pa.string())
+    if pa.types.is_integer(array.type) or pa.types.is_null(array.type):
+        return array.cast(pa.int64())
+    converted, positions = _each_distinct(array, values.text)
+    return strings(converted).take(positions)
+
+
+def _float_categories(array: pa.Array) -> pa.Array:
+    array = blank(array, pc.is_nan(array))
+    largest = pc.max(pc.abs(array.filter(pc.is_finite(array)))).as_py()
+    values.check_exact(largest or 0.0, f"float{array.type.bit_width}")
+    try:
+        return array.cast(pa.int64())
+    except pa.ArrowInvalid:
+        # Arrow's spelling is the shortest that reads back, so a float32's 0.1 stays 0.1.
+        spelt = array.cast(pa.string())
+        converted, positions = _each_distinct(spelt, lambda text: values.text(values.number(text)))
+        return strings(converted).take(positions)
+
+
+def holds_numbers(cells: Cells) -> bool:
+    if isinstance(cells, list):
+        return any(values.is_number(value) and value == value for value in cells)
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    return is_numeric(kind) and cells.null_count < len(cells)
+
+
+def read_keys(array: pa.Array, numeric: bool, out: np.ndarray) -> bool:
+    """Fill `out` with the keys of `as_categories`' result. True if any is a padded numeral."""
+    padded = False
+    if pa.types.is_int64(array.type):
+        out[:] = _raw(array, np.uint64)
+    else:
+        padded = _table.text_keys(*string_buffers(array), numeric, out)
+    _mark_nulls(array, out, _table.MISSING_KEY)
+    return padded
+
+
+def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of the strings, and the UTF-8 that they point into."""
+    _, offsets, utf8 = array.buffers()
+    dtype = np.int64 if pa.types.is_large_string(array.type) else np.int32
+    offsets = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
+    return offsets, np.frombuffer(utf8 or b"", np.uint8)
+
+
+def as_texts(cells: Cells) -> Cells:
+    if isinstance(cells, list):
+        return list(map(values.text, cells))
+    array = as_categories(cells)
+    return array if is_string(array.type) else array.cast(pa.string())

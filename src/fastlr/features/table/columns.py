@@ -1,0 +1,198 @@
+"""A fitted column: how its cells are read, the fields that it makes, and what is saved of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from fastlr import _table
+from fastlr.features import State
+from fastlr.features.table import arrays, values
+from fastlr.features.table.frames import Cells
+
+_WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+_MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+
+
+class Field(NamedTuple):
+    """A run of the matrix's columns, in which every row has exactly one entry."""
+
+    rule: _table.Rule
+    label: str
+    name: Callable[[int], str]  # of a column, counted from the field's first
+    crossed: bool = False  # whether this field stands for its table column in a cross
+
+
+def saved(state: Any, key: str, kind: Any) -> Any:
+    """`state[key]`, which must be of this Python type or a vector of this NumPy type."""
+    value = state.get(key) if isinstance(state, dict) else None
+    if not issubclass(kind, np.generic):
+        require(type(value) is kind, key)
+        return value
+    require(isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == kind, key)
+    return np.ascontiguousarray(value)
+
+
+def require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"the saved table featuriser is damaged: check its {what}")
+
+
+def hashed_field(source: Any, label: str, n_hashed: int) -> Field:
+    rule = _table.Hashed(source, _table.text_key(label, False), n_hashed)
+    return Field(rule, label, "hashed category {}".format, crossed=True)
+
+
+def _spelt(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    role: ClassVar[str] = "number"
+    name: str
+    moments: np.ndarray  # mean, standard deviation, least and greatest of the finite values
+    edges: np.ndarray | None  # between the bins; None for no bins
+    wholes: np.ndarray  # the values that have a column each
+
+    def read(self, cells: Cells, out: np.ndarray) -> None:
+        arrays.read_numbers(cells, out.view(np.float64))
+
+    def fields(self, source: int, n_hashed: int) -> list[Field]:
+        """The standardised value comes first."""
+        name = self.name
+        fields = [Field(_table.Scaled(source, *self.moments), name, lambda _: name)]
+        if self.edges is None:
+            fields.append(Field(_table.Missing(source), name, lambda _: f"{name} is missing"))
+        else:
+            fields.append(Field(_table.Bins(source, self.edges), name, self._bin, crossed=True))
+        if len(self.wholes):
+            rule = _table.Levels(source, self.wholes.view(np.uint64))
+            fields.append(Field(rule, name, self._whole))
+        return fields
+
+    def _bin(self, code: int) -> str:
+        assert self.edges is not None
+        edges = [_spelt(edge) for edge in self.edges[max(code - 1, 0) : code + 1]]
+        if code > len(self.edges):
+            return f"{self.name} is missing"
+        if len(edges) == 2:
+            return f"{self.name} in [{edges[0]}, {edges[1]})"
+        if not edges:
+            return f"{self.name} is present"
+        return f"{self.name} {'>=' if code else '<'} {edges[0]}"
+
+    def _whole(self, code: int) -> str:
+        if code == len(self.wholes):
+            return f"{self.name} is new or missing"
+        return f"{self.name}={_spelt(self.wholes[code])}"
+
+    def state(self) -> State:
+        return {"moments": self.moments, "edges": self.edges, "wholes": self.wholes}
+
+    @classmethod
+    def from_state(cls, name: str, state: State) -> Self:
+        moments, wholes = saved(state, "moments", np.float64), saved(state, "wholes", np.float64)
+        edges = None if state.get("edges", ()) is None else saved(state, "edges", np.float64)
+        require(len(moments) == 4 and np.isfinite(moments).all() and moments[1] > 0, "moments")
+        for rising in (wholes, wholes if edges is None else edges):
+            require(np.isfinite(rising).all() and (rising[:-1] < rising[1:]).all(), "bins")
+        return cls(name, moments, edges, wholes)
+
+
+@dataclass(frozen=True)
+class DateColumn:
+    role: ClassVar[str] = "date"
+    name: str
+    zone: str
+
+    def read(self, cells: Cells, out: np.ndarray) -> None:
+        arrays.read_seconds(cells, self.zone, out.view(np.float64))
+
+    def fields(self, source: int, n_hashed: int) -> list[Field]:
+        parts = {"hour": list(map(str, range(24))), "weekday": _WEEKDAYS, "month": _MONTHS}
+        return [self._field(source, f"{self.name} {part}", parts[part]) for part in parts]
+
+    @staticmethod
+    def _field(source: int, label: str, levels: list[str]) -> Field:
+        names = [*(f"{label}={level}" for level in levels), f"{label} is missing"]
+        return Field(_table.Clock(source, len(levels)), label, names.__getitem__, crossed=True)
+
+    def state(self) -> State:
+        return {"zone": self.zone}
+
+    @classmethod
+    def from_state(cls, name: str, state: State) -> Self:
+        zone = saved(state, "zone", str)
+        try:
+            values.time_zone(zone)
+        except (LookupError, OSError, ValueError):
+            raise ValueError(f'column "{name}" needs the unknown time zone {zone!r}') from None
+        return cls(name, zone)
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    """`spelling` says how training's values came, which decides how others are matched to them.
+
+    After "numbers", the text `007` is 7. After "text" it is not. After "padded" text, such as
+    `007`, a number is refused: it may have lost its padding on the way.
+    """
+
+    role: ClassVar[str] = "category"
+    name: str
+    levels: pa.Array  # of large_string; empty when categories are hashed
+    spelling: str
+
+    def read(self, cells: Cells, out: np.ndarray) -> None:
+        if self.spelling == "padded" and arrays.holds_numbers(cells):
+            raise ValueError(
+                "had text such as 007 or 2.50 in training; give it as text, not numbers"
+            )
+        numeric = self.spelling == "numbers"
+        if isinstance(cells, list):
+            out[:] = [_table.text_key(values.text(value), numeric) for value in cells]
+        else:
+            arrays.read_keys(arrays.as_categories(cells), numeric, out)
+
+    def fields(self, source: int, n_hashed: int) -> list[Field]:
+        if n_hashed:
+            return [hashed_field(source, self.name, n_hashed)]
+        keys = np.full(len(self.levels) + 1, _table.MISSING_KEY, np.uint64)
+        arrays.read_keys(self.levels, self.spelling == "numbers", keys[:-1])
+        return [Field(_table.Levels(source, keys), self.name, self._level, crossed=True)]
+
+    def _level(self, code: int) -> str:
+        if code < len(self.levels):
+            return f"{self.name}={self.levels[code].as_py()}"
+        return f"{self.name} is {'missing' if code == len(self.levels) else 'rare or new'}"
+
+    def state(self) -> State:
+        offsets, utf8 = arrays.string_buffers(self.levels)
+        return {"offsets": offsets, "utf8": utf8[: offsets[-1]], "spelling": self.spelling}
+
+    @classmethod
+    def from_state(cls, name: str, state: State) -> Self:
+        offsets, utf8 = saved(state, "offsets", np.int64), saved(state, "utf8", np.uint8)
+        spelling = saved(state, "spelling", str)
+        require(spelling in ("numbers", "text", "padded"), "spelling")
+        require(len(offsets) and offsets[0] == 0 and offsets[-1] == len(utf8), "levels")
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(utf8)]
+        levels = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+        levels.validate(full=True)  # raises ArrowInvalid, a ValueError
+        return cls(name, levels, spelling)
+
+
+Column = NumberColumn | DateColumn | CategoryColumn
+COLUMN_TYPES: dict[str, type[Column]] = {
+    "number": NumberColumn,
+    "date": DateColumn,
+    "category": CategoryColumn,
+}
+
+
+def about(name: str, error: ValueError) -> ValueError:
+    """The error from reading a column's cells, completed with the column's name."""
+    return ValueError(f'column "{name}" {error}')

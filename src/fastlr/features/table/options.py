@@ -1,0 +1,81 @@
+"""What the user asks of a table's features, and the limits on it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+MOST_BINS = 10_000
+MOST_DEGREE = 20
+MOST_HASHED = 2**30
+# Every product is an entry in every row. This admits degree=2 on 314 numbers.
+MOST_PRODUCTS = 50_000
+# Entries that products and crosses may add to one matrix, at 8 bytes each.
+MOST_ADDED_ENTRIES = 10**9
+# Past this many possible pairs of values, counting them takes memory in step with the rows.
+MOST_PAIRS = 10**9
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """See `fastlr.TableEncoder`. Columns are given by name or position; None means none."""
+
+    categorical: Any = ()
+    text: Any = ()
+    drop: Any = ()
+    bins: int = 32
+    degree: int = 1
+    cross: Any = ()
+    n_features: int | None = None
+
+    def __post_init__(self) -> None:
+        for option in ("categorical", "text", "drop"):
+            object.__setattr__(self, option, _listed(getattr(self, option)))
+        object.__setattr__(self, "cross", tuple(map(_listed, _listed(self.cross))))
+        if any(len(pair) != 2 for pair in self.cross):
+            raise ValueError('cross takes a list of pairs of columns, as in [("city", "category")]')
+        _check_whole("bins", self.bins, 0, MOST_BINS)
+        _check_whole("degree", self.degree, 1, MOST_DEGREE)
+        if self.n_features is not None:
+            _check_whole("n_features", self.n_features, 1, MOST_HASHED)
+
+
+def _listed(columns: Any) -> tuple:
+    if columns is None:
+        return ()
+    several = isinstance(columns, Iterable) and not isinstance(columns, str)
+    return tuple(columns) if several else (columns,)
+
+
+def _check_whole(option: str, value: Any, least: int, most: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}")
+
+
+def count_products(n_numbers: int, degree: int) -> int:
+    """The number of terms of degree 2 to `degree`, if that is within the limit."""
+    products = math.comb(n_numbers + degree, degree) - n_numbers - 1
+    if products > MOST_PRODUCTS:
+        raise ValueError(
+            f"degree={degree} on {n_numbers:,} columns of numbers makes {products:,} products, "
+            f"over the limit of {MOST_PRODUCTS:,}; lower the degree or drop columns"
+        )
+    return products
+
+
+def check_added_entries(terms: int, n_rows: int) -> None:
+    if terms * n_rows > MOST_ADDED_ENTRIES:
+        raise ValueError(
+            f"degree and cross add {terms:,} entries to each of {n_rows:,} rows, over the limit of "
+            f"{MOST_ADDED_ENTRIES:,} in one matrix; lower the degree, or use fewer crosses, "
+            "columns or rows at a time"
+        )
+
+
+def check_pairs(left: str, n_left: int, right: str, n_right: int) -> None:
+    if n_left * n_right > MOST_PAIRS:
+        raise ValueError(
+            f'the cross of "{left}" ({n_left:,} values) and "{right}" ({n_right:,} values) has '
+            f"over {MOST_PAIRS:,} possible pairs; hash it with n_features= or leave it out"
+        )

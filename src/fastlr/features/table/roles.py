@@ -1,0 +1,142 @@
+"""What each column is for: declared by the user, or inferred from its type and first values."""
+
+import re
+from numbers import Integral
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlr.columns import find_column
+from fastlr.features.table import arrays, values
+from fastlr.features.table.frames import Cells
+from fastlr.features.table.options import TableOptions
+from fastlr.readers.arrays import is_string, strings
+
+ROLES = ("number", "category", "date", "text", "drop")
+
+# Strings examined to tell numbers, dates, sentences and categories apart.
+SAMPLE_ROWS = 1000
+# Words in a column of numbers are mistakes if numbers make up this share of its cells, or of its
+# distinct values. Below both, as in 2, 3, 4, "5 or more", the column holds categories.
+STRAY_CELL_SHARE = 0.95
+STRAY_DISTINCT_SHARE = 0.8
+# The mean words a cell that make a column text: if its cells seldom repeat, and if they often do.
+WORDS_IF_DISTINCT = 3
+WORDS_IF_REPEATED = 5
+
+_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|nan)$"
+_WHOLE = r"^[+-]?\d+$"
+_ID = r"^(0\d+|\d{16,})$"  # which would not survive as a float
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d|$)"
+# Two characters of a script without spaces (Thai to Myanmar, Khmer, kana, Han) count as a word.
+_WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
+
+
+class Roles(dict[str, str]):
+    """Each training column's role. It prints as a line for each role."""
+
+    def having(self, role: str) -> list[str]:
+        return [name for name in self if self[name] == role]
+
+    def __str__(self) -> str:
+        groups = {role: ", ".join(self.having(role)) for role in ROLES}
+        return "\n".join(f"{role:<9} {names}" for role, names in groups.items() if names)
+
+
+def resolve(column: Any, header: list[str]) -> str:
+    """The header's name for a column given by name or, if no name is that number, by position."""
+    if isinstance(column, Integral) and str(column) not in header:
+        if isinstance(column, bool) or not -len(header) <= int(column) < len(header):
+            raise ValueError(f"{column} is no position among the table's {len(header)} columns")
+        return header[int(column)]
+    return find_column(str(column), header)
+
+
+def declared(options: TableOptions, header: list[str]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    given = {"category": options.categorical, "text": options.text, "drop": options.drop}
+    for role, columns in given.items():
+        for name in (resolve(column, header) for column in columns):
+            if roles.setdefault(name, role) != role:
+                raise ValueError(f'column "{name}" is given two roles, {roles[name]} and {role}')
+    return roles
+
+
+def present(cells: Cells) -> pa.Array:
+    """The cells that hold a value, as one Arrow type."""
+    if isinstance(cells, list):
+        cells = _typed([value for value in cells if not values.is_missing(value)])
+    array = arrays.plain(cells)
+    if is_string(array.type):
+        array = arrays.trimmed(array)
+    if pa.types.is_floating(array.type):
+        return array.filter(pc.invert(pc.is_nan(array)))
+    return array.drop_null()
+
+
+def _typed(cells: list) -> pa.Array:
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError, TypeError):
+        spelt = strings([str(value) for value in cells])
+    whole = _matches(spelt, _WHOLE).false_count == 0 and _matches(spelt, _ID).true_count == 0
+    return spelt.cast(pa.float64()) if whole else spelt
+
+
+def sample(cells: Cells) -> pa.Array:
+    """The first values that are present. It is empty only if the whole column is."""
+    size = SAMPLE_ROWS
+    found = present(cells[:size])
+    while len(found) < SAMPLE_ROWS and size < len(cells):
+        size *= 8
+        found = present(cells[:size])
+    return found[:SAMPLE_ROWS]
+
+
+def infer(cells: Cells, first: pa.Array) -> str:
+    """The role of a column whose `sample` is `first`."""
+    kind = first.type
+    if not isinstance(cells, list) and pa.types.is_dictionary(cells.type):
+        return "category"
+    if pa.types.is_integer(kind):
+        longest = max(map(abs, pc.min_max(first).as_py().values()))
+        return "category" if longest >= 2**53 else "number"
+    if arrays.is_numeric(kind) or pa.types.is_duration(kind):
+        return "number"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        return "date"
+    if not is_string(kind):
+        return "category"
+    if _matches(first, _NUMBER).true_count > len(first) / 2:
+        return _numerals_role(present(arrays.as_texts(cells)))
+    if _matches(first, _ISO_DATE).true_count >= STRAY_DISTINCT_SHARE * len(first):
+        return "date"
+    return "text" if _are_sentences(first.to_pylist()) else "category"
+
+
+def _matches(array: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(array, pattern)
+
+
+def _numerals_role(array: pa.Array) -> str:
+    """Whole numbers that are kept as strings are IDs; other numbers are numbers."""
+    distinct, counts = array.value_counts().flatten()
+    if _matches(distinct, _ID).true_count:
+        return "category"
+    numeric = _matches(distinct, _NUMBER)
+    if not numeric.false_count:
+        return "number" if _matches(distinct, _WHOLE).false_count else "category"
+    if numeric.true_count >= STRAY_DISTINCT_SHARE * len(distinct) or (
+        numeric.true_count >= numeric.false_count
+        and pc.sum(counts.filter(numeric)).as_py() >= STRAY_CELL_SHARE * len(array)
+    ):
+        word = distinct.filter(pc.invert(numeric))[0].as_py()
+        raise values.unfit(word, "numbers", "convert it to numbers, or declare it categorical")
+    return "category"
+
+
+def _are_sentences(texts: list[str]) -> bool:
+    distinct = set(texts)
+    words = sum(len(_WORD.findall(text[:200])) for text in distinct) / len(distinct)
+    return words >= (WORDS_IF_DISTINCT if len(distinct) > len(texts) / 2 else WORDS_IF_REPEATED)

@@ -1,0 +1,163 @@
+"""What is gathered from a column, batch by batch, to fit it."""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastlr import _table
+from fastlr.features.table import arrays
+from fastlr.features.table.columns import CategoryColumn, DateColumn, NumberColumn
+from fastlr.features.table.frames import Cells
+from fastlr.features.table.options import TableOptions
+
+# Whole numbers with at most this many distinct values also get a column for each.
+MOST_WHOLES = 255
+# Distinct values of a number kept between batches: 256 kB a column, for bins that are off by about
+# one part in this many at each merge.
+KEPT_VALUES = 2**14
+# Larger numbers count as infinite, because their squares are.
+HUGE = 1e150
+# Rows counted between returns to Python, for Ctrl-C.
+COUNTED_ROWS = 2**17
+
+
+def capped_cuts(counts: np.ndarray, parts: int) -> np.ndarray:
+    """The positions at which to cut sorted values with these counts into at most `parts` groups.
+
+    No value counts for more than one group's share, or a column that is mostly 0 would get one bin.
+    """
+    if len(counts) <= parts:
+        return np.arange(1, len(counts))
+    while counts.max() > (cap := counts.sum() // parts):
+        counts = np.minimum(counts, cap)
+    totals = np.cumsum(counts)
+    cuts = np.unique(np.searchsorted(totals, np.arange(1, parts) * totals[-1] // parts) + 1)
+    return cuts[cuts < len(counts)]
+
+
+def _edge(below: float, above: float) -> float:
+    """A short decimal that parts two neighbouring values.
+
+    It keeps clear of both, so that a value stays in its bin when it is rounded to float32 and back.
+    """
+    if below.is_integer() and above.is_integer():
+        return above
+    middle, gap = (below + above) / 2, above - below
+    edge = round(middle, math.ceil(-math.log10(gap)))
+    edge = edge if abs(edge - middle) < 0.4 * gap else round(middle, math.ceil(1 - math.log10(gap)))
+    return edge + 0.0 if below < edge <= above else above
+
+
+class NumberSummary:
+    """The distinct values with their counts, and exact moments."""
+
+    def __init__(self, name: str, options: TableOptions) -> None:
+        self.name, self.bins = name, options.bins
+        self.values, self.counts = np.empty(0), np.empty(0, np.int64)
+        self.n, self.mean, self.variance = 0, 0.0, 0.0
+        self.low, self.high = math.inf, -math.inf
+
+    @property
+    def distinct(self) -> int:
+        """The values that the column can take in a cross."""
+        return min(self.bins, len(self.values))
+
+    def add(self, cells: Cells) -> None:
+        numbers = np.empty(len(cells))
+        arrays.read_numbers(cells, numbers)
+        numbers.sort()
+        numbers = numbers[slice(*np.searchsorted(numbers, [-HUGE, HUGE]))]
+        if len(numbers):
+            self._add_moments(numbers)
+            starts = _run_starts(numbers)
+            self._add_counts(numbers[starts], np.diff(starts, append=len(numbers)))
+
+    def _add_moments(self, numbers: np.ndarray) -> None:
+        """The pairwise update of Chan, Golub and LeVeque (1979)."""
+        self.low, self.high = min(self.low, numbers[0]), max(self.high, numbers[-1])
+        self.n += len(numbers)
+        share, shift = len(numbers) / self.n, numbers.mean() - self.mean
+        self.variance += share * (numbers.var() - self.variance + (1 - share) * shift**2)
+        self.mean += share * shift
+
+    def _add_counts(self, values: np.ndarray, counts: np.ndarray) -> None:
+        if len(self.values):
+            self._thin()
+            values, counts = np.append(self.values, values), np.append(self.counts, counts)
+            order = np.argsort(values, kind="stable")
+            starts = _run_starts(values[order])
+            values, counts = values[order][starts], np.add.reduceat(counts[order], starts)
+        self.values, self.counts = values, counts
+
+    def _thin(self) -> None:
+        """Let the most frequent of each group of neighbours, or else its middle, stand for it."""
+        if len(self.values) > KEPT_VALUES:
+            starts = np.append(0, capped_cuts(self.counts, KEPT_VALUES))
+            ends = np.append(starts[1:], len(self.values)) - 1
+            counts = np.add.reduceat(self.counts, starts)
+            # A value frequent enough to fill a group is always the last of its group.
+            chosen = np.where(2 * self.counts[ends] > counts, ends, (starts + ends) // 2)
+            self.values, self.counts = self.values[chosen], counts
+
+    def column(self) -> NumberColumn:
+        low, high = (self.low, self.high) if self.n else (0.0, 0.0)
+        varies = low < high and self.variance > 0
+        mean, scale = (self.mean, math.sqrt(self.variance)) if varies else (low, 1.0)
+        moments, values = np.array([mean, scale, low, high]), self.values
+        if self.bins <= 1:
+            return NumberColumn(self.name, moments, None, np.empty(0))
+        cuts = capped_cuts(self.counts, self.bins)
+        edges = np.array(list(map(_edge, values[cuts - 1].tolist(), values[cuts].tolist())))
+        few_wholes = len(values) <= MOST_WHOLES and (values == np.floor(values)).all()
+        return NumberColumn(self.name, moments, edges, values if few_wholes else np.empty(0))
+
+
+def _run_starts(rising: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
+
+
+class DateSummary:
+    distinct = 24
+
+    def __init__(self, name: str, first: pa.Array) -> None:
+        self.name, self.zone = name, getattr(first.type, "tz", None) or "UTC"
+
+    def add(self, cells: Cells) -> None:
+        """Nothing is learnt from dates, but one that cannot be read is reported now."""
+        arrays.read_seconds(cells, self.zone, np.empty(len(cells)))
+
+    def column(self) -> DateColumn:
+        return DateColumn(self.name, self.zone)
+
+
+class CategorySummary:
+    """The levels seen at least twice. Hashed categories need none, and so no memory."""
+
+    def __init__(self, name: str, first: pa.Array, options: TableOptions) -> None:
+        self.name, self.hashed = name, options.n_features is not None
+        self.spelling = "numbers" if arrays.is_numeric(first.type) else "text"
+        self.tally = _table.Tally()
+        self.levels = [pa.nulls(0, pa.large_string())]
+
+    @property
+    def distinct(self) -> int:
+        return self.tally.distinct
+
+    def add(self, cells: Cells) -> None:
+        for start in range(0, len(cells), COUNTED_ROWS):
+            array = arrays.as_categories(cells[start : start + COUNTED_ROWS])
+            keys = np.empty(len(array), np.uint64)
+            padded = arrays.read_keys(array, self.spelling == "numbers", keys)
+            if padded and self.spelling == "text":
+                self.spelling = "padded"
+            if not self.hashed and len(repeated := self.tally.add(keys)):
+                self.levels.append(array.take(repeated).cast(pa.large_string()))
+
+    def column(self) -> CategoryColumn:
+        levels = pc.ascii_trim_whitespace(pa.concat_arrays(self.levels))
+        return CategoryColumn(self.name, levels.sort(), self.spelling)
+
+
+Summary = NumberSummary | DateSummary | CategorySummary
