@@ -12,19 +12,17 @@ def numbered(position: int) -> str:
     return f"column{position + 1}"
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """What is left of a name without its case, width and spacing; an underscore is a space."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def matching_columns(wanted: str, header: Sequence[str]) -> list[str]:
-    """The names equal to `wanted`; failing that, those that differ only in case, width or spacing.
-
-    An underscore counts as a space, and `3` stands for `column3`.
-    """
+    """The name equal to `wanted`, or else those that fold alike. `3` stands for `column3`."""
     if wanted in header:
         return [wanted]
-    key = _folded(wanted)
-    matches = [name for name in header if _folded(name) == key]
+    key = folded(wanted)
+    matches = [name for name in header if folded(name) == key]
     return matches or [name for name in header if key.isdecimal() and name == f"column{key}"]
 
 

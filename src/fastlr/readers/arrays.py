@@ -5,6 +5,7 @@ prediction. These work on buffers instead.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,8 +25,14 @@ def _validity(items: Sequence[object]) -> pa.Buffer | None:
 
 def strings(texts: Sequence[str | None]) -> pa.Array:
     """A string array. A lone surrogate, such as half of a cut emoji, becomes `?`."""
-    encoded = [text.encode(errors="replace") if text else b"" for text in texts]
-    buffers = [_validity(texts), pa.py_buffer(_offsets(encoded)), pa.py_buffer(b"".join(encoded))]
+    validity = _validity(texts)
+    items: Any = texts if validity is None else [text or "" for text in texts]
+    if not all(map(str.isascii, items)):  # else a text's length is its number of bytes
+        items = [text.encode(errors="replace") for text in items]
+        data = b"".join(items)
+    else:
+        data = "".join(items).encode()
+    buffers = [validity, pa.py_buffer(_offsets(items)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 

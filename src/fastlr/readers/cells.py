@@ -17,8 +17,8 @@ from fastlr.readers.arrays import blank, strings
 from fastlr.readers.dates import TIMESTAMP, parse_dates
 from fastlr.readers.files import quoted
 from fastlr.readers.numbers import IDENTIFIER, cast, parse_numbers
+from fastlr.readers.sheet import Ambiguous
 from fastlr.readers.targets import MISSING
-from fastlr.readers.typer import Ambiguous
 
 # Up to this share of other cells (or just one) are slips in a column of numbers or dates. Beyond
 # it they are taken as meant, as in ticket codes or "1, 2, 3, more".
@@ -37,7 +37,8 @@ KINDS = {
     "number": Kind(
         parse_numbers,
         (".", ","),
-        "has a decimal mark or a thousands mark; pass --decimal . or --decimal , (decimal= in Python)",
+        "has a decimal mark or a thousands mark; "
+        "pass --decimal . or --decimal , (decimal= in Python)",
     ),
     "date": Kind(
         parse_dates,
@@ -47,14 +48,11 @@ KINDS = {
 }
 
 
+_MISSING = strings(MISSING)
+
+
 def _without_missing(cells: pa.Array) -> pa.Array:
-    return blank(cells, pc.is_in(cells, strings(MISSING)))
-
-
-def _booleans_as_digits(cells: pa.Array) -> pa.Array:
-    """A model that learnt from a frame's boolean column asks for numbers, and meets `True`."""
-    flags = cast(cells, pa.bool_())
-    return cells if flags is None else flags.cast(pa.int8()).cast(pa.string())
+    return blank(cells, pc.is_in(cells, _MISSING))
 
 
 class Tally:
@@ -77,42 +75,48 @@ class Tally:
     def add(self, cells: pa.Array) -> None:
         if self.words:
             return
-        cells = self._prepared(cells).drop_null()
+        cells = _without_missing(cells).drop_null()
         self.n_values += len(cells)
         if not len(cells) or self._add_plain_numbers(cells):
             return
         distinct, counts = pc.value_counts(cells).flatten()
-        for kind, spellings in self.spellings.items():
-            readings = [KINDS[kind].parse(distinct, spelling) for spelling in spellings]
-            for spelling, values in zip(spellings, readings, strict=True):
-                if values.null_count:
-                    self.misfits[kind, spelling] += pc.sum(counts.filter(values.is_null())).as_py()
-                    misfit = distinct.filter(values.is_null())[0].as_py()
-                    self.first_misfit.setdefault((kind, spelling), misfit)
-            if len(differing := distinct.filter(pc.not_equal(readings[0], readings[-1]))):
-                self.two_ways.setdefault(kind, differing[0].as_py())
+        for kind in self.spellings:
+            if self._try(kind, distinct, counts) and kind == "number":
+                self._rule_out_dates(len(cells))
+                break
         if not self.imposed:
             self.whole = self.whole and cast(distinct, pa.int64()) is not None
             few = 2 * min(map(self.strays, KINDS)) > self.n_values
             identifiers = pc.match_substring_regex(distinct, IDENTIFIER).true_count
             self.words = identifiers > 0 or (few and len(distinct) > SETTLING_WORDS)
 
-    def _prepared(self, cells: pa.Array) -> pa.Array:
-        cells = _without_missing(cells)
-        return _booleans_as_digits(cells) if self.imposed == "number" else cells
+    def _try(self, kind: str, distinct: pa.Array, counts: pa.Array) -> bool:
+        """Reads the cells in each spelling of `kind`, and tells whether one of them read all."""
+        readings = [KINDS[kind].parse(distinct, spelling) for spelling in self.spellings[kind]]
+        for spelling, values in zip(self.spellings[kind], readings, strict=True):
+            if values.null_count:
+                unread = values.is_null()
+                self.misfits[kind, spelling] += pc.sum(counts.filter(unread)).as_py()
+                self.first_misfit.setdefault((kind, spelling), distinct.filter(unread)[0].as_py())
+        if len(differing := distinct.filter(pc.not_equal(readings[0], readings[-1]))):
+            self.two_ways.setdefault(kind, differing[0].as_py())
+        return not all(values.null_count for values in readings)
+
+    def _rule_out_dates(self, n_numbers: int) -> None:
+        self.misfits.update({("date", order): n_numbers for order in KINDS["date"].spellings})
 
     def _add_plain_numbers(self, cells: pa.Array) -> bool:
         """The quick way through a batch of ordinary numbers that can teach nothing new."""
         if "." not in self.spellings.get("number", ()):
             return False
-        if self.misfits["number", ","] > self.misfits["number", "."]:
+        if not self.whole and self.best("number") == ["."]:
             plain = cast(cells, pa.float64()) is not None
         elif plain := cast(cells, pa.int64()) is not None:
             longest = pc.max(pc.binary_length(cells)).as_py()
             zeros = pc.max(pc.binary_length(cells.filter(pc.starts_with(cells, "0")))).as_py()
             plain = longest < 16 and (zeros or 1) == 1
         if plain:
-            self.misfits.update({("date", order): len(cells) for order in KINDS["date"].spellings})
+            self._rule_out_dates(len(cells))
         return plain
 
     def strays(self, kind: str) -> int:
@@ -143,7 +147,7 @@ class Tally:
         return hint
 
     def convert(self, cells: pa.Array, target: pa.DataType, spelling: Any) -> pa.Array:
-        cells = self._prepared(cells)
+        cells = _without_missing(cells)
         if target == pa.int64():
             return cells.cast(target)
         return KINDS[_kind_of(target)].parse(cells, spelling)
@@ -183,7 +187,7 @@ def choose_spellings(
     tallies: Mapping[str, Tally], types: Mapping[str, pa.DataType], semicolons: bool
 ) -> dict[str, Any]:
     """How to read each column of one file."""
-    spellings = {}
+    spellings: dict[str, Any] = {}
     for kind in KINDS:
         alike = {name: tally for name, tally in tallies.items() if _kind_of(types[name]) == kind}
         hint = _hint(kind, list(alike.values()), semicolons)

@@ -53,7 +53,7 @@ def _day(text: str, dayfirst: bool) -> float:
 
 @lru_cache(maxsize=1 << 17)  # room for every second of a day
 def _clock(text: str) -> float:
-    """Microseconds from the start of the day, in UTC if an offset is given; NaN if it is no time."""
+    """Microseconds into the day, in UTC if an offset is given; NaN if it is no time."""
     match = _CLOCK.fullmatch(text.lower() or "0:00")
     if not match or int(match[1]) > 23:
         return np.nan

@@ -7,7 +7,7 @@ from itertools import chain, islice
 import pyarrow as pa
 from pyarrow import csv
 
-from fastlr.readers.files import LONGEST_ROW, File, in_parallel, quoted
+from fastlr.readers.files import BLOCK_BYTES, LONGEST_ROW, File, in_parallel, quoted
 from fastlr.readers.sheet import (
     SAMPLE_ROWS,
     Layout,
@@ -24,22 +24,21 @@ NO_SEPARATOR = "\x1f"
 
 
 class Dialect:
-    """The grammar of cells for one separator."""
+    """The grammar of cells for one separator. With `flat`, quotes span neither cells nor lines."""
 
-    def __init__(self, separator: str) -> None:
+    def __init__(self, separator: str, flat: bool = False) -> None:
         self.separator = separator
         ends = re.escape(separator).encode() + rb"\r\n"
-        # A TSV cell may simply begin with a quote. Were it to swallow rows, it would hold a tab and
-        # a line break, so such a span is not taken for a quoted cell.
-        guard = rb'(?!(?:[^"\t\n]++|"")*+(?:\t(?:[^"\n]++|"")*+\n|\n(?:[^"\t]++|"")*+\t))'
-        body = (guard if separator == "\t" else b"") + rb'[^"]*+(?:""[^"]*+)*+'
+        run = rb'[^"%s]*+' % (ends if flat else b"")
+        # Repeated groups are atomic because `*+` alone misbehaves on them before Python 3.11.5.
+        body = rb'%s(?>""%s)*+' % (run, run)
         self._cell = re.compile(
             rb'(?: *"(%s)" *|([^%s]*))(\r\n|[%s]|\Z)' % (body, ends, ends),
         )
         self._unclosed = re.compile(rb' *"%s\Z' % body)
         # What Arrow reads rightly: proper quoted cells, and quotes in the middle of a plain cell.
         self._sound = re.compile(
-            rb'(?:[^"]*+(?:(?<![^%s])"%s"(?![^%s])|(?<=[^%s])(?<![%s] )(?<!\A )"))*+[^"]*+'
+            rb'(?>[^"]*+(?:(?<![^%s])"%s"(?![^%s])|(?<=[^%s])(?<![%s] )(?<!\A )"))*+[^"]*+'
             % (ends, body, ends, ends, ends)
         )
 
@@ -48,7 +47,8 @@ class Dialect:
         row = []
         for cell in self._cell.finditer(text):
             inside, plain, end = cell.groups()
-            row.append((plain if inside is None else inside.replace(b'""', b'"')).decode().strip())
+            content = plain if inside is None else inside.replace(b'""', b'"')
+            row.append(content.decode(errors="ignore").strip())
             if end != self.separator.encode():
                 yield row, cell.end()
                 row = []
@@ -56,26 +56,27 @@ class Dialect:
                     return
 
     def sample(self, text: bytes) -> list[list[str]]:
-        return [row for row, _ in islice(self.rows(text), SAMPLE_ROWS)]
+        """The first rows, short of a huge one."""
+        rows = list(islice(self.rows(text[:BLOCK_BYTES]), SAMPLE_ROWS))
+        return [row for row, end in rows if end < BLOCK_BYTES] or [rows[0][0]]
 
-    def mended(self, blocks: Iterator[bytes], owner: str) -> Iterator[bytes]:
-        """The blocks cut between rows only, with every loosely quoted cell quoted properly."""
-        for block in blocks:
-            parts, done = [], 0
-            while (stop := self._sound_until(block, done)) < len(block):
-                start = stop - (block[stop - 1 : stop] == b" ")
-                if self._unclosed.match(block, start) and (more := next(blocks, None)):
-                    parts.append(block[done:start])
-                    block, done = _extended(block[start:], more, blocks, owner), 0
-                    continue
-                cell = self._cell.match(block, start)
-                assert cell  # a plain cell can be anything
-                parts += [block[done:start], self._requoted(cell, owner)]
-                done = cell.end()
-            yield b"".join([*parts, block[done:]]) if parts else block
+    def mend(self, block: bytes, later: Iterator[bytes], owner: str) -> bytes:
+        """The block with loosely quoted cells quoted properly, extended if it ends within one."""
+        parts, done = [], 0
+        while (stop := self._sound_until(block, done)) < len(block):
+            start = stop - (block[stop - 1 : stop] == b" ")
+            parts.append(block[done:start])
+            if self._unclosed.match(block, start) and (more := next(later, None)):
+                block, done = _extended(block[start:], more, later, owner), 0
+                continue
+            cell = self._cell.match(block, start)
+            assert cell  # a plain cell can be anything
+            parts.append(self._requoted(cell, owner))
+            done = cell.end()
+        return b"".join([*parts, block[done:]])
 
     def _sound_until(self, block: bytes, start: int) -> int:
-        sound = b'"' in block and self._sound.match(block, start)
+        sound = self._sound.match(block, start)
         return sound.end() if sound else len(block)
 
     def _requoted(self, cell: re.Match[bytes], owner: str) -> bytes:
@@ -99,17 +100,35 @@ def _extended(cell: bytes, more: bytes, blocks: Iterator[bytes], owner: str) -> 
     return b"".join(parts)
 
 
+def _mended(blocks: Iterator[bytes], dialect: Dialect, width: int, owner: str) -> Iterator[bytes]:
+    """Blocks of whole rows that Arrow cannot misread.
+
+    A TSV cell may simply begin with a quote. That is how it is read while every line is a full row.
+    """
+    flat = dialect.separator == "\t"
+    for block in blocks:
+        if flat and b'"' in block:
+            if b'"' in block[block.rfind(b"\n", 0, -1) + 1 :]:  # the next line may close it
+                block += next(blocks, b"")
+            flat = all(line.count(b"\t") == width - 1 for line in block.splitlines() if line)
+        if b'"' in block:
+            block = (Dialect("\t", flat=True) if flat else dialect).mend(block, blocks, owner)
+        yield block
+
+
 def choose_dialect(head: bytes, layout: Layout, separators: str = SEPARATORS) -> Dialect:
     """The separator that sets apart the expected names, or else splits the most rows alike."""
 
     def merit(dialect: Dialect) -> tuple[int, int, bool, int]:
         rows = dialect.sample(head)
-        width, alike = usual_width(rows)
-        found = layout.n_expected(rows[first_row(rows, layout)]) if layout.header else 0
+        first = rows[first_row(rows, layout)]
+        found = layout.n_expected(first) if layout.header else 0
         if dialect.separator == NO_SEPARATOR:
             return found, 1, False, 0
+        widths = {len(first), usual_width(rows)[0]} - {1} if len(first) > 1 else set()
+        alike = sum(len(row) in widths for row in rows)
         # Commas also occur in text and in numbers, so they lose a tie.
-        return found, alike * 2 if width > 1 else 0, dialect.separator in "\t;", width
+        return found, 2 * alike, dialect.separator in "\t;", len(first)
 
     present = [separator for separator in separators if separator.encode() in head]
     return max(map(Dialect, [NO_SEPARATOR, *present]), key=merit)
@@ -130,7 +149,7 @@ def open_delimited(file: File, layout: Layout, separators: str = SEPARATORS) -> 
             return tidy(table, {name: positions[name] for name in names}, layout)
 
         blocks = chain([head[ends[-1] :]], islice(file.blocks(), 1, None))
-        return in_parallel(parse, dialect.mended(blocks, file.name))
+        return in_parallel(parse, _mended(blocks, dialect, width, file.name), layout.n_jobs)
 
     schema = pa.schema([(name, pa.string()) for name in positions])
     return Sheet(schema, batches, semicolons=dialect.separator == ";")

@@ -39,7 +39,9 @@ def _rows(file: File, layout: Layout) -> list[list]:
             book = calamine.CalamineWorkbook.from_filelike(stream)
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-        sheets = (book.get_sheet_by_name(name).to_python() for name in names)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names
+        )
         return max(sheets, key=merit, default=[])
     except calamine.CalamineError as error:
         raise ValueError(f"{file.name} cannot be read as an Excel workbook: {error}") from None

@@ -34,12 +34,14 @@ def quoted(text: str | bytes) -> str:
     return repr(start if len(start) <= 100 else start[:100] + "...")
 
 
-def in_parallel(function: Callable[[Item], Result], blocks: Iterable[Item]) -> Iterator[Result]:
+def in_parallel(
+    function: Callable[[Item], Result], blocks: Iterable[Item], n_jobs: int | None
+) -> Iterator[Result]:
     """`map` on threads, holding one block per thread. A file of one block starts none."""
     blocks = iter(blocks)
     yield from map(function, islice(blocks, 1))
     for block in blocks:
-        count = threads.count(None)
+        count = threads.count(n_jobs)
         yield from threads.run(function, [block, *islice(blocks, count - 1)], count)
 
 
@@ -55,13 +57,19 @@ class File:
         except LookupError:
             raise ValueError(f"unknown encoding {encoding!r}; try cp1252 or gb18030") from None
         self.streamed = False
-        if not os.path.isfile(self.path) or self.path == "-":
-            self._pipe: Any = sys.stdin.buffer if self.path == "-" else open(self.path, "rb")  # noqa: SIM115
-            if not hasattr(self._pipe, "peek"):
-                self._pipe = io.BufferedReader(self._pipe)
+        if self.path == "-" or not os.path.isfile(self.path):
+            self._pipe = self._open_pipe()
             self.streamed = once and not self._pipe.peek(4).startswith((PARQUET, XLSX, XLS))
             if not self.streamed:
                 self._spool()
+
+    def _open_pipe(self) -> io.BufferedReader:
+        if self.path == "-":
+            stdin: Any = sys.stdin.buffer
+            return stdin if hasattr(stdin, "peek") else io.BufferedReader(stdin)
+        pipe = io.BufferedReader(io.FileIO(self.path))
+        weakref.finalize(self, pipe.close)
+        return pipe
 
     def _spool(self) -> None:
         import shutil

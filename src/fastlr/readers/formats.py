@@ -55,10 +55,10 @@ def _is_delimited(head: bytes, layout: Layout) -> bool:
 def detect(file: File, layout: Layout) -> str:
     if format := _MAGIC.get(file.magic) or named_format(file.name):
         return format
-    lines = [line for line in file.head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
-    if 2 * sum(bool(re.search(rb"(?:^|\s)__label__", line)) for line in lines) > len(lines):
+    lines = [line for line in file.head.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    if 2 * sum(b" __label__" in b" " + line.replace(b"\t", b" ") for line in lines) > len(lines):
         return "fasttext"
-    if re.match(rb'\s*(?:\[\s*)?\{\s*"(?:[^"\\]|\\.)*+"\s*:', file.head):
+    if re.match(rb'\s*(?:\[\s*)?\{\s*"[^\n]{0,500}"\s*:', file.head):
         return "jsonl"
     if not (layout.predicting and layout.expect) and _is_libsvm(lines):
         return "libsvm"

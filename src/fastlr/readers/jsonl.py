@@ -31,7 +31,7 @@ def _records(blocks: Iterable[bytes], owner: str) -> Iterator[list[dict[str, Any
         if block.lstrip().startswith(b"["):  # one JSON array, which cannot be read in parts
             records = _decode(b"".join([block, *blocks]).decode(), owner)
         else:
-            records = [_decode(line, owner) for line in block.decode().split("\n") if line.strip()]
+            records = [_decode(line.decode(), owner) for line in block.splitlines() if line.strip()]
         for record in records:
             if not isinstance(record, dict):
                 raise ValueError(f"{owner} should hold one object a line: {quoted(str(record))}")
@@ -44,7 +44,8 @@ def _text(value: object) -> str | None:
 
 def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
     if kind == pa.string():
-        return strings([value if type(value) is str else _text(value) for value in values])
+        plain = set(map(type, values)) <= {str, type(None)}
+        return strings(values if plain else list(map(_text, values)))
     rows = [value if value is None or isinstance(value, list) else [value] for value in values]
     return string_lists([row and list(map(_text, row)) for row in rows])
 
@@ -57,8 +58,9 @@ def open_jsonl(file: File, layout: Layout) -> Sheet:
     kinds: dict[str, pa.DataType] = {}
     for records in rest:
         kinds = dict.fromkeys(chain(kinds, *records), pa.string()) | kinds
-        listed = {key for record in records for key in record if type(record[key]) is list}
-        kinds |= dict.fromkeys(listed, pa.list_(pa.string()))
+        if list in map(type, chain.from_iterable(map(dict.values, records))):
+            listed = {key for record in records for key in record if type(record[key]) is list}
+            kinds |= dict.fromkeys(listed, pa.list_(pa.string()))
         if file.streamed:
             seen.append(records)
         if layout.predicting and layout.n_expected(list(kinds)) == len(layout.expect) > 0:

@@ -1,8 +1,10 @@
 """LIBSVM files: `label index:value index:value ...`, aligned with a model's columns."""
 
+import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +14,6 @@ from fastlr import _libsvm, threads
 from fastlr.csr import Csr
 from fastlr.readers.arrays import blank, from_numpy, is_list, to_numpy
 from fastlr.readers.files import File, in_parallel, quoted
-from fastlr.readers.targets import labels
 
 # Every column costs 8 bytes in each of a solver's vectors, used or not: 2 GiB each at this index.
 LARGEST_INDEX = 1 << 28
@@ -31,14 +32,28 @@ class Matrix:
         several = is_list(self.labels.type)
         try:
             y = self.labels.cast(pa.list_(pa.float64()) if several else pa.float64())
-        except pa.ArrowInvalid:
-            y = labels(self.labels).values if not self.labels.null_count else self.labels
-        yield y.to_pylist() if several else np.array(y.to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:  # words
+            yield self.labels.to_pylist() if several else np.array(self.labels.to_pylist())
+        else:
+            yield y.to_pylist() if several else np.array(_values(y), float)
+
+
+def _values(numbers: pa.Array) -> Any:
+    return numbers.to_pylist() if numbers.null_count else to_numpy(numbers)
+
+
+class Numbering(NamedTuple):
+    """What is known beforehand: the first two from a model, the last from its user."""
+
+    n_columns: int | None
+    first_index: int | None
+    zero_based: bool | None
 
 
 class _Rows(NamedTuple):
     """One block, with its indices as written."""
 
+    owner: str
     indptr: np.ndarray
     indices: np.ndarray
     values: np.ndarray
@@ -78,11 +93,11 @@ def _parse(block: bytes, owner: str) -> _Rows:
     if (unlabelled := np.diff(label_ends) == 0).any():
         written = blank(written, from_numpy(unlabelled))
     least, greatest = int(indices.min(initial=1)), int(indices.max(initial=0))
-    return _Rows(indptr, indices, values, written, least, greatest)
+    return _Rows(owner, indptr, indices, values, written, least, greatest)
 
 
 def _describe(block: bytes, fault: int, owner: str) -> str:
-    word = block[fault : fault + 400].split()[0]
+    word = re.split(rb"[ \t\r\n]", block[fault : fault + 400])[0]
     line = block[block.rfind(b"\n", 0, fault) + 1 :].partition(b"\n")[0]
     index, colon, _ = word.partition(b":")
     if colon and index.isdigit() and int(index) > LARGEST_INDEX:
@@ -96,41 +111,38 @@ def _describe(block: bytes, fault: int, owner: str) -> str:
     )
 
 
-def _blocks(files: Sequence[File]) -> Iterator[tuple[str, _Rows]]:
-    blocks = ((file.name, block) for file in files for block in file.blocks())
-    return in_parallel(lambda item: (item[0], _parse(item[1], item[0])), blocks)
+def _blocks(files: Sequence[File], n_jobs: int | None) -> Iterator[_Rows]:
+    blocks = ((block, file.name) for file in files for block in file.blocks())
+    return in_parallel(lambda pair: _parse(*pair), blocks, n_jobs)
 
 
-def _frame(
-    extents: Iterator[tuple[str, _Rows]],
-    n_columns: int | None,
-    first_index: int | None,
-    zero_based: bool | None,
-) -> _Frame:
-    """How indices map to columns, by what is stated, then by the model, then by the files."""
-    stated = first_index if zero_based is None else int(not zero_based)
-    if n_columns is not None and stated is not None and (stated == 0 or zero_based is not None):
-        return _Frame(stated, n_columns)
-    owner, greatest = "", 0
-    for name, rows in extents:
-        owner = owner or (name if rows.least == 0 else "")
+def _frame(evidence: Iterable[_Rows], numbering: Numbering) -> _Frame:
+    """How indices map to columns: as the user states, or else the model, or else the files."""
+    n_columns, shift, zero_based = numbering
+    has_zero, greatest = None, 0
+    for rows in evidence:
+        has_zero = has_zero or (rows.owner if rows.least == 0 else None)
         greatest = max(greatest, rows.greatest)
-    shift = int(not owner) if stated is None else stated
-    if owner and shift == 1 and n_columns is None:
-        raise ValueError(f"{owner} has index 0, so its columns are not numbered from 1")
-    if owner and shift == 1 and greatest != n_columns:
-        # Either it is numbered from 0, or it uses a feature 0 that the training file never did.
+
+    if zero_based is not None:
+        shift = int(not zero_based)
+    elif shift is None:
+        shift = int(not has_zero)
+    elif shift and has_zero and greatest != n_columns:
+        # Either it counts from 0, or it has a feature 0 that training never met; its end may tell.
         if greatest + 1 != n_columns:
-            raise ValueError(_misnumbered(owner))
-        warnings.warn(f"{owner} numbers from 0 the model's columns 1 to {n_columns}", stacklevel=2)
+            raise ValueError(_misnumbered(has_zero))
+        warnings.warn(f"{has_zero} is read as zero-based, unlike the training file", stacklevel=2)
         shift = 0
-    return _Frame(shift, max(greatest + 1 - shift, 0) if n_columns is None else n_columns)
+    if n_columns is None and shift and has_zero:
+        raise ValueError(f"{has_zero} has index 0, so its columns are not numbered from 1")
+    return _Frame(shift, greatest + 1 - shift if n_columns is None else n_columns)
 
 
 def _misnumbered(owner: str) -> str:
     return (
-        f"{owner} has index 0, but the model's columns were numbered from 1; pass --zero-based if "
-        "0 is its first column, or --one-based to ignore index 0 (zero_based= in Python)"
+        f"{owner} has index 0, where the first column was taken to be 1; pass --zero-based if 0 "
+        "is the model's first column, or --one-based to ignore it (zero_based= in Python)"
     )
 
 
@@ -143,7 +155,7 @@ def _aligned(rows: _Rows, frame: _Frame) -> _Rows:
     return rows._replace(indptr=indptr, indices=rows.indices[kept], values=rows.values[kept])
 
 
-def _matrix(parts: Sequence[_Rows], frame: _Frame) -> Matrix:
+def _matrix(parts: Sequence[_Rows], frame: _Frame, n_jobs: int | None = 1) -> Matrix:
     parts = [_aligned(rows, frame) for rows in parts]
     starts = np.cumsum([0, *(len(rows.indices) for rows in parts)])
     indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
@@ -153,7 +165,7 @@ def _matrix(parts: Sequence[_Rows], frame: _Frame) -> Matrix:
         values[starts[at] : starts[at + 1]] = parts[at].values
         return parts[at].indptr[1:] + starts[at]
 
-    ends = threads.run(copy, range(len(parts)), threads.count(None) if len(parts) > 1 else 1)
+    ends = threads.run(copy, range(len(parts)), threads.count(n_jobs, starts[-1]))
     written = pa.concat_arrays([rows.labels for rows in parts])
     if b"," in (written.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
         written = _label_lists(written)
@@ -166,34 +178,27 @@ def _label_lists(written: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     lists = pc.split_pattern(written, ",")
-    return pa.ListArray.from_arrays(from_numpy(to_numpy(lists.offsets)), lists.values)
+    return pa.ListArray.from_arrays(lists.offsets, lists.values)
 
 
-def whole(
-    files: Sequence[File], n_columns: int | None, first_index: int | None, zero_based: bool | None
-) -> Matrix:
-    blocks = list(_blocks(files))
-    frame = _frame(iter(blocks), n_columns, first_index, zero_based)
-    return _matrix([rows for _, rows in blocks], frame)
+def whole(files: Sequence[File], numbering: Numbering, n_jobs: int | None) -> Matrix:
+    parts = list(_blocks(files, n_jobs))
+    return _matrix(parts, _frame(parts, numbering), n_jobs)
 
 
-def batches(
-    files: Sequence[File], n_columns: int | None, first_index: int | None, zero_based: bool | None
-) -> Iterator[Matrix]:
-    """A model's columns are used as they are, until an index 0 casts doubt on them."""
-    if n_columns is None or (first_index is None and zero_based is None):
+def batches(files: Sequence[File], numbering: Numbering, n_jobs: int | None) -> Iterator[Matrix]:
+    """Without a model's numbering, an extra pass finds it; with it, the first block is checked."""
+    if numbering.n_columns is None or numbering.first_index is None:
         if any(file.streamed for file in files):
-            yield whole(files, n_columns, first_index, zero_based)
-            return
-        frame = _frame(_blocks(files), n_columns, first_index, zero_based)
-        yield from (_matrix([rows], frame) for _, rows in _blocks(files))
+            yield whole(files, numbering, n_jobs)
+        else:
+            frame = _frame(_blocks(files, n_jobs), numbering)
+            yield from (_matrix([rows], frame) for rows in _blocks(files, n_jobs))
         return
-    frame, doubted = _frame(iter(()), n_columns, first_index, zero_based), zero_based is not None
-    for at, (owner, rows) in enumerate(_blocks(files)):
-        if rows.least < frame.shift and not doubted:
-            again = iter([(owner, rows)]) if any(f.streamed for f in files) else _blocks(files)
-            before, frame = frame, _frame(again, n_columns, first_index, zero_based)
-            if at and frame != before:
-                raise ValueError(_misnumbered(owner))
-            doubted = True
+    blocks = _blocks(files, n_jobs)
+    first = next(blocks)
+    frame = _frame([first], numbering)
+    for rows in chain([first], blocks):
+        if rows.least < min(frame.shift, first.least) and numbering.zero_based is None:
+            raise ValueError(_misnumbered(rows.owner))
         yield _matrix([rows], frame)

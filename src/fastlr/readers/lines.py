@@ -14,8 +14,8 @@ LABEL = re.compile(r"__label__(?<!\S__label__)(\S*)\s*")
 
 
 def _lines(block: bytes) -> list[str]:
-    """Only a line feed ends a line, as for `wc -l`; `splitlines` would also cut at U+2028."""
-    text = block.decode().replace("\r\n", "\n")
+    """Lines as `wc -l` counts them: `splitlines` would also cut at U+2028 or a stray CR."""
+    text = block.decode().replace("\r\n" if b"\n" in block else "\r", "\n")
     return text.removesuffix("\n").split("\n") if text else []
 
 

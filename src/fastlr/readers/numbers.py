@@ -14,7 +14,7 @@ _REWRITES = [
     (r" ?%$", "e-2"),
 ]
 # Leading zeros, or more digits than a float64 holds: a name, which arithmetic would spoil.
-IDENTIFIER = r"^(0\d+|\d{16,})$"
+IDENTIFIER = r"^(0\d+|-?\d{16,})$"
 
 
 def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -33,11 +33,10 @@ def parse_numbers(cells: pa.Array, decimal: str) -> pa.Array:
     group = "," if decimal == "." else "."
     whole = rf"(\d+|[1-9]\d?\d?([{group}]\d\d\d)+|[1-9]\d?([{group}]\d\d)+[{group}]\d\d\d)"
     number = rf"(?i)^-?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
-    fits = pc.match_substring_regex(cells, number)
-    if fits.false_count:
+    if pc.match_substring_regex(cells, r"^-?[\d.,]*$").false_count:
         cells = pc.utf8_normalize(cells, "NFKC")
         for pattern, replacement in _REWRITES:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
-        fits = pc.match_substring_regex(cells, number)
+    fits = pc.match_substring_regex(cells, number)
     cells = pc.replace_substring(blank(cells, pc.invert(fits)), group, "")
     return pc.replace_substring(cells, decimal, ".").cast(pa.float64())

@@ -7,22 +7,29 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlr.columns import matching_columns, numbered
+from fastlr.columns import folded, numbered
 from fastlr.readers.arrays import blank, contiguous, from_numpy, strings, to_numpy
 
 # Rows looked at to find the header: more than any title has, with enough data below it.
 SAMPLE_ROWS = 100
+# A longer cell is text, which would take long to compare with the names expected.
+LONGEST_NAME = 1000
+
+
+class Ambiguous(ValueError):
+    """Two spellings read every cell seen so far, and they disagree."""
 
 
 class Layout(NamedTuple):
-    """What the caller knows of the rows: see `Source`."""
+    """How the caller wants the rows read: see `Source`."""
 
     header: bool
-    expect: Sequence[str]
+    expect: frozenset[str]  # folded
     predicting: bool
+    n_jobs: int | None
 
     def n_expected(self, names: Sequence[str]) -> int:
-        return sum(bool(matching_columns(wanted, names)) for wanted in self.expect)
+        return len(self.expect.intersection(folded(name[:LONGEST_NAME]) for name in names))
 
 
 class Sheet(NamedTuple):
@@ -35,7 +42,7 @@ class Sheet(NamedTuple):
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
-    """The most common number of cells in a row (the larger, in a tie), and how many rows have it."""
+    """The commonest number of cells in a row (the larger, in a tie), and how many rows have it."""
     counts = Counter(len(row) for row in rows if len(row) > 1 or any(row))
     return max(counts.items(), key=lambda item: item[::-1], default=(1, 0))
 
@@ -90,9 +97,9 @@ def find_header(
 
 
 def _trimmed(column: pa.Array) -> pa.Array:
-    """Cells without their padding. Most columns have none, which their first and last bytes show."""
+    """Cells without padding. Most columns have none, as their cells' first and last bytes show."""
     _, offsets, data = column.buffers()
-    if data is None or not data.size:
+    if not len(column) or not data:
         return column
     starts = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
     text = np.frombuffer(data, np.uint8)

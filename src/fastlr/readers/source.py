@@ -7,13 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlr.columns import find_column
+from fastlr.columns import find_column, folded
 from fastlr.readers import libsvm
 from fastlr.readers.files import File
 from fastlr.readers.formats import FORMATS, OPENERS, detect
 from fastlr.readers.parquet import parquet_bytes
-from fastlr.readers.sheet import Layout, Sheet
-from fastlr.readers.typer import IMPOSED, Ambiguous, Typer
+from fastlr.readers.sheet import Ambiguous, Layout, Sheet
+from fastlr.readers.typer import IMPOSED, Typer
 
 Path = str | os.PathLike[str]
 
@@ -45,6 +45,7 @@ class Source:
         zero_based: bool | None = None,
         expect: Sequence[str] = (),
         predicting: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         if format not in (None, *FORMATS):
             raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
@@ -54,13 +55,15 @@ class Source:
         self._files = [File(path, encoding, once=predicting) for path in paths]
         if not self._files:
             raise ValueError("no file to read was given")
-        self._layout = Layout(header, expect, predicting)
+        self._layout = Layout(header, frozenset(map(folded, expect)), predicting, n_jobs)
         self._stated = {"number": decimal, "date": dayfirst}
         self._zero_based = zero_based
         self._typers: dict[str, Typer] = {}
         self._formats = [format or detect(file, self._layout) for file in self._files]
         self.name, self.format = self._files[0].name, self._formats[0]
         for file, other in zip(self._files, self._formats, strict=True):
+            if not predicting and other not in ("parquet", "excel") and not file.head.strip():
+                raise ValueError(f"{file.name} is empty")
             if other != self.format and not {other, self.format} <= {"csv", "tsv", "excel"}:
                 raise ValueError(
                     f"{self.name} is {self.format} but {file.name} is {other}; "
@@ -103,11 +106,13 @@ class Source:
         self, n_columns: int | None = None, first_index: int | None = None
     ) -> Iterator[libsvm.Matrix]:
         """LIBSVM rows in batches of one width: a model's, if its two numbers are given."""
-        return libsvm.batches(self._matrix_files(), n_columns, first_index, self._zero_based)
+        numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
+        return libsvm.batches(self._matrix_files(), numbering, self._layout.n_jobs)
 
     def matrix(self, n_columns: int | None = None, first_index: int | None = None) -> libsvm.Matrix:
         """All the `matrices` in one."""
-        return libsvm.whole(self._matrix_files(), n_columns, first_index, self._zero_based)
+        numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
+        return libsvm.whole(self._matrix_files(), numbering, self._layout.n_jobs)
 
     def _matrix_files(self) -> list[File]:
         if self.format != "libsvm":
@@ -126,8 +131,8 @@ class Source:
         names = list(dict.fromkeys(self.columns if columns is None else columns))
         owners = [file.name for file in self._files]
         sheets = [_select(*pair, names) for pair in zip(self._sheets, owners, strict=True)]
-        kinds = {find_column(name, names, self.name): kind for name, kind in kinds.items()}
-        self._typers[key] = Typer(owners, sheets, kinds, self._stated)
+        kinds = dict(zip(_found(kinds, names, self.name), kinds.values(), strict=True))
+        self._typers[key] = Typer(owners, sheets, kinds, self._stated, self._layout.n_jobs)
         return self._typers[key]
 
     def _typed(
@@ -157,13 +162,16 @@ class Source:
             yield typed
 
 
-def _select(sheet: Sheet, owner: str, names: list[str]) -> Sheet:
-    """The sheet with just these columns, under these names."""
-    header = sheet.schema.names
+def _found(wanted: Iterable[str], header: list[str], owner: str) -> list[str]:
     exact = set(header)
     if len(exact) < len(header):
         raise ValueError(f"{owner} has two columns of one name; rename one")
-    found = [name if name in exact else find_column(name, header, owner) for name in names]
+    return [name if name in exact else find_column(name, header, owner) for name in wanted]
+
+
+def _select(sheet: Sheet, owner: str, names: list[str]) -> Sheet:
+    """The sheet with just these columns, under these names."""
+    found = _found(names, sheet.schema.names, owner)
 
     def batches(_: list[str]) -> Iterator[pa.Table]:
         for batch in sheet.batches(list(dict.fromkeys(found))):

@@ -13,7 +13,7 @@ from fastlr.readers.arrays import contiguous, from_numpy, is_list, is_string, st
 MISSING = ["", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
 MISSING += ["NULL", "null", "None", "\\N"]
 
-_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,30}))(?:[.,]0+)?")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,30}))(?:\.0+|,00?)?")
 
 
 class Labels(NamedTuple):

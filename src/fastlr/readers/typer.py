@@ -17,10 +17,6 @@ IMPOSED = {"string": pa.string(), "number": pa.float64(), "date": pa.timestamp("
 CELL_WORK = 10
 
 
-class Ambiguous(ValueError):
-    """Two spellings read every cell seen so far, and they disagree."""
-
-
 class Typer:
     """`sheets[k]` is the file `owners[k]`, with its schema cut down to the columns wanted."""
 
@@ -30,8 +26,9 @@ class Typer:
         sheets: Sequence[Sheet],
         kinds: Mapping[str, str],
         stated: dict[str, Any],
+        n_jobs: int | None,
     ) -> None:
-        self.owners, self.sheets = owners, sheets
+        self.owners, self.sheets, self.n_jobs = owners, sheets, n_jobs
         self.types: dict[str, pa.DataType] = {}
         self.tallies: list[dict[str, Tally]] = [{} for _ in sheets]
         self.inferred: list[str] = []  # columns whose type waits for `settle`
@@ -41,7 +38,7 @@ class Typer:
 
     def _plan(self, name: str, kind: str | None, stated: dict[str, Any]) -> None:
         stored = [sheet.schema.field(name) for sheet in self.sheets]
-        if kind and not any(is_list(field.type) for field in stored):
+        if kind and not any(_stays(field.type, kind) for field in stored):
             self.types[name] = IMPOSED[kind]
         else:
             self.types[name] = self._common_type(stored)
@@ -49,7 +46,7 @@ class Typer:
                 return
             self.inferred.append(name)
         for owner, tallies, field in zip(self.owners, self.tallies, stored, strict=True):
-            if kind != "string" and not _is_already(field.type, kind):
+            if kind != "string" and not (kind == "number" and _is_number(field.type)):
                 from fastlr.readers.cells import Tally  # loads pyarrow.compute
 
                 tallies[name] = Tally(owner, name, kind, stated)
@@ -76,7 +73,7 @@ class Typer:
         threads.run(
             lambda name: tallies[name].add(self._cast(at, batch, name, pa.string())),
             tallies,
-            threads.count(None, CELL_WORK * len(batch) * len(tallies)),
+            threads.count(self.n_jobs, CELL_WORK * len(batch) * len(tallies)),
         )
 
     def settle(self, batches: Iterable[tuple[int, pa.Table]]) -> None:
@@ -105,12 +102,14 @@ class Typer:
             cells = self._cast(at, batch, name, pa.string())
             return tallies[name].convert(cells, self.types[name], spellings[name])
 
-        count = threads.count(None, CELL_WORK * len(batch) * len(tallies))
+        count = threads.count(self.n_jobs, CELL_WORK * len(batch) * len(tallies))
         return pa.table(threads.run(column, self.types, count), list(self.types))
 
 
-def _is_already(stored: pa.DataType, kind: str | None) -> bool:
-    """Whether values of a file's own type are of that kind, with no text to parse."""
-    if kind == "date":
-        return pa.types.is_timestamp(stored) or pa.types.is_date(stored)
+def _stays(stored: pa.DataType, kind: str) -> bool:
+    """Lists, and times with their own zone and unit, are left as the file has them."""
+    return is_list(stored) or (pa.types.is_temporal(stored) and kind != "string")
+
+
+def _is_number(stored: pa.DataType) -> bool:
     return pa.types.is_integer(stored) or pa.types.is_floating(stored) or stored == pa.bool_()
