@@ -126,4 +126,4 @@ def tables() -> dict[str, np.ndarray]:
 if __name__ == "__main__":
     if unicodedata.unidata_version != VERSION:
         sys.exit(f"the tables are pinned to Unicode {VERSION}: run this under Python 3.11")
-    np.savez_compressed(TARGET, **tables())
+    np.savez_compressed(TARGET, allow_pickle=False, **tables())

@@ -85,14 +85,14 @@ cdef inline Gram* write_character_grams(
 ) noexcept nogil:
     """Writes the character grams of a word and the spaces around it."""
     cdef uint32_t start = word.start - 1, end = start
+    cdef uint64_t key
     cdef int n = 0
     while end <= word.end:
         end = next_character(spelling, end)
         n += 1
         if n >= CHARACTER_GRAM:
-            gram[0] = Gram(
-                hash_padded(spelling + start, end - start, CHARACTER_SEED), Span(start, end), 0, True
-            )
+            key = hash_padded(spelling + start, end - start, CHARACTER_SEED)
+            gram[0] = Gram(key, Span(start, end), 0, True)
             gram += 1
             start = next_character(spelling, start)
     return gram

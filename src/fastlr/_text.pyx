@@ -192,7 +192,7 @@ cdef class Analyzer:
         const double[:, ::1] weights not None,
         double[:, ::1] margins not None,
     ):
-        """Writes rows `start` to `stop` of `margins`. The last row of `weights` is the intercepts."""
+        """Writes rows `start` to `stop` of `margins`. `weights` ends with the intercepts."""
         texts.check_range(start, stop)
         cdef Py_ssize_t i, lanes = weights.shape[1], width = self.width()
         if weights.shape[0] != width + 1:
@@ -219,6 +219,9 @@ cdef class Analyzer:
         for lane in range(lanes):
             margins[lane] = 0
         for i in range(n):
+            if i + 2*LOOKAHEAD < n:
+                prefetch(weights + columns[i + 2*LOOKAHEAD] * lanes)
+                prefetch(self.scale + columns[i + 2*LOOKAHEAD])
             value = self.scaled(values[i], columns[i])
             squares += value * value
             row = weights + columns[i] * lanes

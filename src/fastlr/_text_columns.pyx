@@ -48,25 +48,27 @@ def take_counts(double[::1] counts, Py_ssize_t most):
     return np.asarray(columns)[:n], np.asarray(values)[:n]
 
 
-def renumber(
-    int64_t[::1] indptr, int32_t[::1] columns, float[::1] values, const int32_t[::1] numbers
-):
-    """Gives column `j` the number `numbers[j]`, or drops it if that is -1, in place."""
+def renumber(int32_t[::1] columns, const int32_t[::1] numbers):
+    """Replaces each column `j` with `numbers[j]`."""
+    cdef Py_ssize_t entry
+    with nogil:
+        for entry in range(columns.shape[0]):
+            if <uint32_t>columns[entry] >= numbers.shape[0]:
+                raise ValueError(DAMAGED)
+            columns[entry] = numbers[columns[entry]]
+
+
+def drop_negative(int64_t[::1] indptr, int32_t[::1] columns, float[::1] values):
+    """Closes up the entries whose column is negative, in place."""
     cdef Py_ssize_t row, entry = 0, n = 0
-    cdef int32_t number
     with nogil:
         for row in range(1, indptr.shape[0]):
             if indptr[row] > min(columns.shape[0], values.shape[0]):
                 raise ValueError(DAMAGED)
             while entry < indptr[row]:
-                if <uint32_t>columns[entry] >= numbers.shape[0]:
-                    raise ValueError(DAMAGED)
-                number = numbers[columns[entry]]
-                columns[n] = number
-                values[n] = values[entry]
+                columns[n], values[n] = columns[entry], values[entry]
+                n += columns[entry] >= 0
                 entry += 1
-                if number >= 0:
-                    n += 1
             indptr[row] = n
 
 

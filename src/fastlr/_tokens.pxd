@@ -72,7 +72,7 @@ cdef inline size_t word_end(const Scanner* scanner, size_t at) noexcept nogil:
 
 
 cdef inline size_t character_end(const Scanner* scanner, size_t at, int kind) noexcept nogil:
-    """Any other character takes its modifiers, the emoji joined to it, and its flag's other half."""
+    """Any other character takes its modifiers, emoji joined to it, and its flag's other half."""
     cdef size_t after
     cdef int following
     if kind == FLAG and peek(scanner, at) == FLAG:

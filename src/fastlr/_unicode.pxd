@@ -197,7 +197,7 @@ cdef inline size_t normalise_cluster(
     if not character(tables, code).flags & CHANGES and not attaches(tables, text, at[0]):
         return encode_utf8(code, target)
     n = expand(tables, code, codes, 0)
-    for i in range(1, LONGEST_CLUSTER):
+    for _ in range(1, LONGEST_CLUSTER):
         if not attaches(tables, text, at[0]):
             break
         n = expand(tables, decode(text, at), codes, n)

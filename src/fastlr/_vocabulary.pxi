@@ -1,8 +1,6 @@
 # Keys to columns, numbered in order of first appearance, with each name kept once as bytes.
 
-from libc.string cimport memchr, memcpy
-
-from fastlr._bytes cimport PADDING, copy_padded
+from fastlr._bytes cimport PADDING, copy_padded, load, lowest_bit, store, within
 
 
 cdef enum:
@@ -29,10 +27,17 @@ cdef inline Slot* home(Table table, uint64_t key) noexcept nogil:
     return table.slots + ((key * table.salt >> 32) * table.n_slots >> 32)
 
 
+cdef inline void expect(Table table, uint64_t key) noexcept nogil:
+    """Starts to fetch the first slots that `probe` will read, which may span two cache lines."""
+    cdef Slot* slot = home(table, key)
+    prefetch(slot)
+    prefetch(slot + 3)
+
+
 cdef inline Slot* probe(Table table, uint64_t key) noexcept nogil:
     """The slot that holds `key`, or the empty one where it belongs."""
     cdef Slot* slot = home(table, key)
-    while slot.key != key and slot.number:
+    while min(slot.key ^ key, <uint64_t>slot.number):  # one branch, the same for a hit and a miss
         slot += 1
         if slot == table.slots + table.n_slots:
             slot = table.slots
@@ -120,7 +125,7 @@ cdef class Vocabulary:
         with nogil:
             for column in range(self.size):
                 if column + LOOKAHEAD < self.size:
-                    prefetch(home(table, keys[column + LOOKAHEAD]))
+                    expect(table, keys[column + LOOKAHEAD])
                 slot = probe(table, keys[column])
                 repeats += slot.number != 0
                 slot[0] = Slot(keys[column], <int32_t>column + 1)
@@ -133,14 +138,19 @@ cdef class Vocabulary:
             return too_many_columns()
         if 2 * (self.size + more) >= self.table.n_slots:
             self.rebuild(2 * self.size + more)
-        self.key_list.room(more * sizeof(uint64_t) + 1)
+        self.key_list.room((more + 1) * sizeof(uint64_t))
         return 0
 
-    cdef inline void claim(self, Slot* slot, uint64_t key) noexcept nogil:
+    cdef inline int32_t intern(self, uint64_t key) noexcept nogil:
+        """The column of `key`: the next free one if it is new, which no branch waits to learn."""
+        cdef Slot* slot = probe(self.table, key)
+        cdef int32_t is_new = slot.number == 0
+        cdef int32_t number = slot.number | (<int32_t>self.size + 1) & -is_new
+        slot[0] = Slot(key, number)
         (<uint64_t*>self.key_list.data)[self.size] = key
-        self.key_list.size += sizeof(uint64_t)
-        self.size += 1
-        slot[0] = Slot(key, <int32_t>self.size)
+        self.key_list.size += is_new * sizeof(uint64_t)
+        self.size += is_new
+        return number - 1
 
     cdef inline int name(self, const Gram* term, const uint8_t* spelling) except -1 nogil:
         """Appends a term's name. That of a character gram is in square brackets."""
@@ -154,22 +164,21 @@ cdef class Vocabulary:
         return 0
 
     cdef int learn(self, const Reader* reader, int32_t* columns) except -1 nogil:
-        """Writes the column of each of the reader's terms, giving a new one to those that lack it."""
+        """Writes the column of each of the reader's terms, adding those that are new."""
         cdef const Gram* terms = terms_of(reader)
         cdef size_t i, n = reader.n_terms
-        cdef Slot* slot
+        cdef Py_ssize_t known = self.size
         self.make_room(n)
         cdef Table table = self.table
         for i in range(min(n, <size_t>LOOKAHEAD)):
-            prefetch(home(table, terms[i].key))
+            expect(table, terms[i].key)
         for i in range(n):
             if i + LOOKAHEAD < n:
-                prefetch(home(table, terms[i + LOOKAHEAD].key))
-            slot = probe(table, terms[i].key)
-            if not slot.number:
+                expect(table, terms[i + LOOKAHEAD].key)
+            columns[i] = self.intern(terms[i].key)
+        for i in range(n):
+            if columns[i] >= known:
                 self.name(terms + i, reader.spelling.data)
-                self.claim(slot, terms[i].key)
-            columns[i] = slot.number - 1
         return 0
 
     cdef void look_up(self, const Reader* reader, int32_t* columns) noexcept nogil:
@@ -178,36 +187,55 @@ cdef class Vocabulary:
         cdef size_t i, n = reader.n_terms
         cdef Table table = self.table
         for i in range(min(n, <size_t>LOOKAHEAD)):
-            prefetch(home(table, terms[i].key))
+            expect(table, terms[i].key)
         for i in range(n):
             if i + LOOKAHEAD < n:
-                prefetch(home(table, terms[i + LOOKAHEAD].key))
+                expect(table, terms[i + LOOKAHEAD].key)
             columns[i] = probe(table, terms[i].key).number - 1
 
     def merge(self, Vocabulary other not None):
         """Adds the other's keys in order, and returns the column here of each of its columns."""
         cdef int32_t[::1] columns = np.empty(other.size, np.int32)
         cdef const uint64_t* keys = <uint64_t*>other.key_list.data
-        cdef const uint8_t* name = other.name_list.data
-        cdef const uint8_t* names_end = name + other.name_list.size
+        cdef Py_ssize_t i, known = self.size
+        with nogil:
+            self.make_room(other.size)
+            for i in range(other.size):
+                if i + LOOKAHEAD < other.size:
+                    expect(self.table, keys[i + LOOKAHEAD])
+                columns[i] = self.intern(keys[i])
+            self.copy_names(other.name_list, &columns[0], other.size, known)
+        return np.asarray(columns)
+
+    cdef int copy_names(
+        self, Growing names, const int32_t* columns, Py_ssize_t n_names, Py_ssize_t first_new
+    ) except -1 nogil:
+        """Appends those of the names whose columns are new."""
+        names.room(PADDING)
+        cdef const uint8_t* name = names.data
+        cdef uint8_t* target = self.name_list.room(names.size + PADDING)
         cdef Py_ssize_t i
         cdef size_t size
-        cdef Slot* slot
-        with nogil:
-            for i in range(other.size):
-                self.make_room(1)
-                if i + LOOKAHEAD < other.size:
-                    prefetch(home(self.table, keys[i + LOOKAHEAD]))
-                size = <uint8_t*>memchr(name, END_OF_NAME, names_end - name) + 1 - name
-                slot = probe(self.table, keys[i])
-                if not slot.number:
-                    memcpy(self.name_list.room(size), name, size)
-                    self.name_list.size += size
-                    self.claim(slot, keys[i])
-                columns[i] = slot.number - 1
-                name += size
-        return np.asarray(columns)
+        for i in range(n_names):
+            size = copy_name(target, name)
+            name += size
+            target += size * (columns[i] >= first_new)
+        self.name_list.size = target - self.name_list.data
+        return 0
+
+
+cdef inline size_t copy_name(uint8_t* target, const uint8_t* name) noexcept nogil:
+    """Copies a name and its end mark between padded buffers; returns their size."""
+    cdef size_t at = 0
+    cdef uint64_t word, ends
+    while True:
+        word = load(name + at)
+        store(target + at, word)
+        ends = within(~word, 0, 0)
+        if ends:
+            return at + (lowest_bit(ends) >> 3) + 1
+        at += 8
 
 
 cdef int too_many_columns() except -1 with gil:
-    raise ValueError("the texts hold over two billion distinct n-grams; set n_features to hash them")
+    raise ValueError("the texts hold over two billion distinct n-grams; hash them with n_features")

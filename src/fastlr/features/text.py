@@ -54,8 +54,8 @@ class TextFeaturizer:
         texts = as_texts(data)
         if sample_weight is not None and len(sample_weight) != texts.count:
             raise ValueError(f"there are {texts.count} texts but {len(sample_weight)} weights")
-        census = Census(options, texts)
-        parts = census.add(texts, n_jobs, sample_weight)
+        census = Census(options, texts, n_jobs)
+        parts = census.add(texts, sample_weight)
         featurizer = cls(census.options, *census.finish(parts))
         return featurizer, featurizer._stack(parts, n_jobs)
 
@@ -67,8 +67,8 @@ class TextFeaturizer:
         census = None
         for texts in map(as_texts, batches):
             if texts.count:
-                census = census or Census(options, texts)
-                census.add(texts, n_jobs)
+                census = census or Census(options, texts, n_jobs)
+                census.add(texts)
         if census is None:
             raise ValueError("there are no texts to fit")
         return cls(census.options, *census.finish([]))
@@ -187,4 +187,4 @@ def _vector(state: State, name: str, dtype: type) -> np.ndarray:
     array = state[name]
     if not (isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype == dtype):
         raise TypeError(f"{name} is not a vector of {dtype.__name__}")
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])

@@ -7,7 +7,7 @@ import numpy as np
 from fastlr import threads
 from fastlr._text import NAME_END, Texts, Vocabulary
 from fastlr.csr import Csr
-from fastlr.features.text_columns import document_counts, renumbered
+from fastlr.features.text_columns import document_counts, renumber, select_columns
 from fastlr.features.text_input import split
 from fastlr.features.text_options import TextOptions
 
@@ -34,19 +34,20 @@ class Census:
     so neither the threads nor the batches affect the result.
     """
 
-    def __init__(self, options: TextOptions, first_batch: Texts) -> None:
+    def __init__(self, options: TextOptions, first_batch: Texts, n_jobs: int | None) -> None:
         if options.char_grams == "auto":
             options = replace(options, char_grams=mostly_short(first_batch))
         self.options = options
+        self.n_jobs = n_jobs
         self.columns = options.n_features or Vocabulary()
         self.frequencies = np.zeros(options.n_features or 0)
         self.n_documents = 0.0
         if isinstance(self.columns, Vocabulary):
             self.columns.reserve(_guess_grams(first_batch.size))
 
-    def add(self, texts: Texts, n_jobs: int | None, weights: np.ndarray | None = None) -> list[Csr]:
+    def add(self, texts: Texts, weights: np.ndarray | None = None) -> list[Csr]:
         """Counts a batch, and returns its unscaled rows in parts."""
-        spans, n_threads = split(texts, n_jobs)
+        spans, n_threads = split(texts, self.n_jobs)
         self.n_documents += texts.count if weights is None else weights.sum()
         parts = []
         for first in range(0, len(spans), n_threads):
@@ -77,7 +78,8 @@ class Census:
         numbers = self.columns.merge(columns)
         self.frequencies = np.pad(self.frequencies, (0, self.columns.size - len(self.frequencies)))
         np.add.at(self.frequencies, numbers, counts)
-        return renumbered(part, numbers, self.columns.size)
+        renumber(part, numbers, self.n_jobs)
+        return part
 
     def finish(self, parts: list[Csr]) -> tuple[Vocabulary | int, np.ndarray | None]:
         """The columns and their scales. Those under `min_df` are dropped, from `parts` too."""
@@ -91,15 +93,15 @@ class Census:
         kept = frequencies >= least if least else frequencies > 0
         if kept.all():
             return _trimmed(self.columns), self._idf(frequencies)
-        vocabulary = _subset(self.columns, kept)
-        numbers = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
-        parts[:] = [renumbered(part, numbers, vocabulary.size) for part in parts]
-        return vocabulary, self._idf(frequencies[kept])
+        select_columns(parts, kept, self.n_jobs)
+        return _subset(self.columns, kept), self._idf(frequencies[kept])
 
     def _idf(self, frequencies: np.ndarray) -> np.ndarray | None:
         if self.options.weighting != "tfidf":
             return None
-        return (np.log((1 + self.n_documents) / (1 + frequencies)) + 1).astype(np.float32)
+        idf = np.add(frequencies, 1, dtype=np.float32)
+        np.log(np.divide(1 + float(self.n_documents), idf, out=idf), out=idf)
+        return np.add(idf, 1, out=idf)
 
 
 def _trimmed(vocabulary: Vocabulary) -> Vocabulary:

@@ -55,18 +55,28 @@ def rescaled(matrix: Csr, scale: np.ndarray, unit_rows: bool, n_jobs: int | None
     return matrix._replace(values=values)
 
 
-def renumbered(part: Csr, numbers: np.ndarray, n_columns: int) -> Csr:
-    """Moves column `j` to `numbers[j]`, or drops it if that is -1. Overwrites `part`."""
-    assert part.values is not None
-    _text_columns.renumber(part.indptr, part.indices, part.values, numbers)
-    size = part.indptr[-1]
-    return Csr(part.indptr, part.indices[:size], part.values[:size], n_columns)
+def renumber(part: Csr, numbers: np.ndarray, n_jobs: int | None) -> None:
+    """Moves each column `j` to `numbers[j]`, in place."""
+    n_threads = threads.count(n_jobs, len(part.indices))
+    pieces = np.array_split(part.indices, n_threads)
+    threads.run(lambda piece: _text_columns.renumber(piece, numbers), pieces, n_threads)
+
+
+def select_columns(parts: list[Csr], kept: np.ndarray, n_jobs: int | None) -> None:
+    """Drops the columns that are not `kept` and renumbers the rest, in place."""
+    numbers = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
+    for k, part in enumerate(parts):
+        assert part.values is not None
+        renumber(part, numbers, n_jobs)
+        _text_columns.drop_negative(part.indptr, part.indices, part.values)
+        size = part.indptr[-1]
+        parts[k] = part._replace(indices=part.indices[:size], values=part.values[:size])
 
 
 def stacked(
     parts: list[Csr], n_columns: int, scale: np.ndarray | None, unit_rows: bool, n_jobs: int | None
 ) -> Csr:
-    """The parts' rows as one matrix, scaled as by `rescaled`. Empties `parts` to free them early."""
+    """The parts' rows as one matrix, scaled as by `rescaled`. Each is freed once it is placed."""
     starts = np.cumsum([0, *(len(part.indices) for part in parts)], dtype=np.int64)
     indptr = np.concatenate(
         [starts[:1], *(part.indptr[1:] + start for part, start in zip(parts, starts, strict=False))]

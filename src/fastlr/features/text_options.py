@@ -1,7 +1,6 @@
 """What the user may choose about text features."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +12,8 @@ MOST_BUCKETS = 2**30
 
 
 def _is_whole(value: Any, least: int, most: float) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and least <= value <= most
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return whole and least <= value <= most
 
 
 @dataclass(frozen=True)
