@@ -31,9 +31,10 @@ SAVED = {
 }
 
 
+@pytest.mark.parametrize("name", ["data.csv", "data.tsv"])
 @pytest.mark.parametrize("form", SAVED)
-def test_a_file_as_people_save_it_equals_the_clean_one(save, form):
-    assert read(save(SAVED[form])).to_pydict() == TABLE
+def test_a_file_as_people_save_it_equals_the_clean_one(save, form, name):
+    assert read(save(SAVED[form], name)).to_pydict() == TABLE
 
 
 def test_columns_come_out_as_asked_for(save):

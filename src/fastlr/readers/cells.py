@@ -25,6 +25,8 @@ from fastlr.readers.targets import MISSING
 STRAY_SHARE = 0.1
 # A batch with this many distinct words, and few numbers, settles a column as strings at once.
 SETTLING_WORDS = 200
+# The start of a text shows that it is no number or date, so the rest need not be looked at.
+TELLING_LENGTH = 200
 
 
 class Kind(NamedTuple):
@@ -75,6 +77,8 @@ class Tally:
     def add(self, cells: pa.Array) -> None:
         if self.words:
             return
+        if cells.nbytes > TELLING_LENGTH * len(cells):
+            cells = pc.utf8_slice_codeunits(cells, 0, TELLING_LENGTH)
         cells = _without_missing(cells).drop_null()
         self.n_values += len(cells)
         if not len(cells) or self._add_plain_numbers(cells):

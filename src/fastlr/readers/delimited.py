@@ -116,7 +116,7 @@ def _mended(blocks: Iterator[bytes], dialect: Dialect, width: int, owner: str) -
         yield block
 
 
-def choose_dialect(head: bytes, layout: Layout, separators: str = SEPARATORS) -> Dialect:
+def choose_dialect(head: bytes, layout: Layout, preferred: str | None = None) -> Dialect:
     """The separator that sets apart the expected names, or else splits the most rows alike."""
 
     def merit(dialect: Dialect) -> tuple[int, int, bool, int]:
@@ -130,16 +130,15 @@ def choose_dialect(head: bytes, layout: Layout, separators: str = SEPARATORS) ->
         # Commas also occur in text and in numbers, so they lose a tie.
         return found, 2 * alike, dialect.separator in "\t;", len(first)
 
-    present = [separator for separator in separators if separator.encode() in head]
+    present = [mark for mark in SEPARATORS if mark.encode() in head]
+    present = [preferred] if preferred in present else present
     return max(map(Dialect, [NO_SEPARATOR, *present]), key=merit)
 
 
-def open_delimited(file: File, layout: Layout, separators: str = SEPARATORS) -> Sheet:
+def open_delimited(file: File, layout: Layout, preferred: str | None = None) -> Sheet:
     declared = re.match(rb'"?sep=([\t -~])"?\r?\n', file.head)  # Excel's hint
     head = file.head[declared.end() :] if declared else file.head
-    dialect = (
-        Dialect(declared[1].decode()) if declared else choose_dialect(head, layout, separators)
-    )
+    dialect = Dialect(declared[1].decode()) if declared else choose_dialect(head, layout, preferred)
     skipped, width, positions = find_header(dialect.sample(head), layout, file.name)
     ends = [0, *(end for _, end in islice(dialect.rows(head), skipped))]
 

@@ -67,7 +67,7 @@ class File:
         if self.path == "-":
             stdin: Any = sys.stdin.buffer
             return stdin if hasattr(stdin, "peek") else io.BufferedReader(stdin)
-        pipe = io.BufferedReader(io.FileIO(self.path))
+        pipe: io.BufferedReader = io.BufferedReader(io.FileIO(self.path))
         weakref.finalize(self, pipe.close)
         return pipe
 

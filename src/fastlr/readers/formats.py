@@ -15,7 +15,7 @@ from fastlr.readers.sheet import SAMPLE_ROWS, Layout, Sheet, first_row, usual_wi
 
 OPENERS: dict[str, Callable[[File, Layout], Sheet]] = {
     "csv": open_delimited,
-    "tsv": partial(open_delimited, separators="\t"),
+    "tsv": partial(open_delimited, preferred="\t"),
     "parquet": open_parquet,
     "jsonl": open_jsonl,
     "excel": open_excel,
