@@ -110,10 +110,9 @@ cdef inline int write_grams(Reader* reader, size_t first, size_t n_bytes) except
     cdef Gram* gram = grams
     for i in range(first, reader.n_tokens):
         gram = write_token_grams(recipe, tokens, i, gram)
-    if recipe.character_grams:
-        for i in range(first, reader.n_tokens):
+        if recipe.character_grams and tokens[i].kind == WORD:
             word = tokens[i].spelt
-            if tokens[i].kind == WORD and word.end - word.start <= LONGEST_WORD:
+            if word.end - word.start <= LONGEST_WORD:
                 gram = write_character_grams(reader.spelling.data, word, gram)
     reader.n_grams = gram - grams
     if recipe.n_buckets:
@@ -123,7 +122,7 @@ cdef inline int write_grams(Reader* reader, size_t first, size_t n_bytes) except
 
 
 cdef inline uint64_t bucket_key(uint64_t key, uint64_t n_buckets) noexcept nogil:
-    """One key for all the grams of a bucket, so that they count as one term."""
+    """One key for all the grams of a bucket, which count as one term, of the first one's sort."""
     cdef uint64_t column = (key >> 32) * n_buckets >> 32
     return mix(column) << 32 | column
 

@@ -35,7 +35,8 @@ include "_vocabulary.pxi"
 
 
 cdef enum:
-    TABULATED_COUNTS = 64
+    TABULATED_COUNTS = 64  # a rarer, higher count costs a logarithm
+    ENTRIES_AHEAD = 48  # between asking for a weight and reading it: enough to hide a cache miss
 
 MOST_TOKENS_IN_A_GRAM = LONGEST_NGRAM
 WEIGHTINGS = ("tfidf", "count", "binary")
@@ -170,7 +171,7 @@ cdef class Analyzer:
         cdef Py_ssize_t i
         cdef size_t n, size = 1
         with nogil:
-            # Prose has fewer entries than bytes, and memory that is never touched costs nothing.
+            # Room for an entry every two bytes suits prose; what stays untouched costs nothing.
             for i in range(start, stop):
                 size += texts.items[i].size
             columns.room(2 * size)
@@ -219,9 +220,10 @@ cdef class Analyzer:
         for lane in range(lanes):
             margins[lane] = 0
         for i in range(n):
-            if i + 2*LOOKAHEAD < n:
-                prefetch(weights + columns[i + 2*LOOKAHEAD] * lanes)
-                prefetch(self.scale + columns[i + 2*LOOKAHEAD])
+            if i + ENTRIES_AHEAD < n:
+                prefetch(weights + columns[i + ENTRIES_AHEAD] * lanes)
+                if self.scale != NULL:
+                    prefetch(self.scale + columns[i + ENTRIES_AHEAD])
             value = self.scaled(values[i], columns[i])
             squares += value * value
             row = weights + columns[i] * lanes

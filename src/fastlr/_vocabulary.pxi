@@ -46,7 +46,7 @@ cdef inline Slot* probe(Table table, uint64_t key) noexcept nogil:
 
 @cython.final
 cdef class Growing:
-    """Bytes that a kernel appends to. NumPy owns them, for its huge pages: a third less time."""
+    """Bytes that a kernel appends to. NumPy owns them, since it asks for huge pages."""
 
     cdef uint8_t[::1] memory
     cdef uint8_t* data

@@ -18,6 +18,7 @@ RECIPES = [
     TextOptions((1, 3), char_grams=False, min_df=2, weighting="count"),
     TextOptions(weighting="binary"),
     TextOptions(n_features=64),
+    TextOptions(n_features=4096),
     TextOptions(n_features=2**14, min_df=2, weighting="count"),
 ]
 

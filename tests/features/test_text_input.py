@@ -28,6 +28,7 @@ def fitted(data):
         lambda texts: [pd.NA if text is None else text for text in texts],
         lambda texts: np.array(texts, object),
         lambda texts: np.array([text or "" for text in texts]),
+        lambda texts: [np.str_(text or "") for text in texts],
         pd.Series,
         pd.Index,
         lambda texts: pd.Series(texts, dtype=object, index=range(len(texts), 0, -1)),

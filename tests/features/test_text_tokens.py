@@ -62,7 +62,7 @@ def test_three_grams_need_three_unspaced_characters():
 
 def test_character_grams_are_not_words():
     [found] = features(["good a né!"], TextOptions((1, 1), char_grams=True))
-    assert found == ["good", "a", "né", "!", "[ goo]", "[good]", "[ood ]", "[ né ]"]
+    assert found == ["good", "[ goo]", "[good]", "[ood ]", "a", "né", "[ né ]", "!"]
 
 
 def test_given_tokens_are_normalised_but_not_split():
@@ -131,6 +131,6 @@ def test_the_tables_are_pinned():
 def test_the_hashes_are_pinned():
     text = ["No extraordinarily 很好吃"]
     keys = TextFeaturizer.fit(text, TextOptions(char_grams=True))[0].state()["keys"]
-    assert hashlib.sha256(keys.tobytes()).hexdigest()[:16] == "97828207df7a8bf1"
+    assert hashlib.sha256(keys.tobytes()).hexdigest()[:16] == "2527776a4d0bf671"
     columns = TextFeaturizer.hashed(1000).transform(text).indices
     assert columns.tolist() == [979, 650, 970, 199, 577, 777, 980, 967, 321, 540]

@@ -12,7 +12,7 @@ from fastlr.csr import Csr
 from fastlr.features.text import TextFeaturizer, TextOptions
 
 
-class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns texts in any script into a float32 SciPy CSR matrix of n-gram features.
 
     Texts are an iterable of `str`, or a pandas, Polars or Arrow column; a missing one is empty.
@@ -92,8 +92,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 
     def _to_scipy(self, matrix: Csr) -> csr_matrix:
         result = matrix.to_scipy()
-        if self.n_features and self.min_df != 1:
-            result.eliminate_zeros()  # those of the buckets under min_df
+        if self.featurizer_.options.n_features:
+            result.eliminate_zeros()  # those of any buckets under min_df
         return result
 
     def __sklearn_tags__(self) -> Tags:

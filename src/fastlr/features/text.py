@@ -55,7 +55,7 @@ class TextFeaturizer:
         if sample_weight is not None and len(sample_weight) != texts.count:
             raise ValueError(f"there are {texts.count} texts but {len(sample_weight)} weights")
         census = Census(options, texts, n_jobs)
-        parts = census.add(texts, sample_weight)
+        parts = list(census.add(texts, sample_weight))
         featurizer = cls(census.options, *census.finish(parts))
         return featurizer, featurizer._stack(parts, n_jobs)
 
@@ -68,7 +68,8 @@ class TextFeaturizer:
         for texts in map(as_texts, batches):
             if texts.count:
                 census = census or Census(options, texts, n_jobs)
-                census.add(texts)
+                for _ in census.add(texts):
+                    pass  # no rows are kept
         if census is None:
             raise ValueError("there are no texts to fit")
         return cls(census.options, *census.finish([]))

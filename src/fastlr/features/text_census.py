@@ -1,5 +1,6 @@
 """Learning a vocabulary and its document frequencies, a batch at a time."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from fastlr import threads
 from fastlr._text import NAME_END, Texts, Vocabulary
 from fastlr.csr import Csr
-from fastlr.features.text_columns import document_counts, renumber, select_columns
+from fastlr.features.text_columns import count_documents, renumber, select_columns
 from fastlr.features.text_input import split
 from fastlr.features.text_options import TextOptions
 
@@ -40,55 +41,56 @@ class Census:
         self.options = options
         self.n_jobs = n_jobs
         self.columns = options.n_features or Vocabulary()
-        self.frequencies = np.zeros(options.n_features or 0)
+        self.frequencies = np.zeros(self.n_columns)  # with room to spare at the end
         self.n_documents = 0.0
         if isinstance(self.columns, Vocabulary):
             self.columns.reserve(_guess_grams(first_batch.size))
 
-    def add(self, texts: Texts, weights: np.ndarray | None = None) -> list[Csr]:
-        """Counts a batch, and returns its unscaled rows in parts."""
+    @property
+    def n_columns(self) -> int:
+        return self.columns.size if isinstance(self.columns, Vocabulary) else self.columns
+
+    def add(self, texts: Texts, weights: np.ndarray | None = None) -> Iterator[Csr]:
+        """Counts a batch, yielding its unscaled rows in parts."""
         spans, n_threads = split(texts, self.n_jobs)
-        self.n_documents += texts.count if weights is None else weights.sum()
-        parts = []
+        self.n_documents += texts.count if weights is None else float(np.sum(weights))
         for first in range(0, len(spans), n_threads):
-            parts += self._add_round(texts, spans[first : first + n_threads], weights)
-        return parts
+            together = spans[first : first + n_threads]
+            for span, part in zip(together, self._read(texts, together), strict=True):
+                self._count(part, None if weights is None else weights[slice(*span)])
+                yield part
 
-    def _add_round(
-        self, texts: Texts, spans: list[tuple[int, int]], weights: np.ndarray | None
-    ) -> list[Csr]:
-        def read(span: tuple[int, int]) -> tuple[Csr, np.ndarray, Vocabulary | int]:
-            columns = self.columns
-            if span != spans[0] and isinstance(columns, Vocabulary):
-                columns = Vocabulary()
-                columns.reserve(_guess_grams(texts.sizes(*span).sum()))
-            analyzer = self.options.analyzer(columns)
-            part = Csr(*analyzer.rows(texts, *span, learn=True), analyzer.n_columns)
-            own_weights = None if weights is None else weights[slice(*span)]
-            return part, document_counts(part, np.arange(part.shape[0]), own_weights), columns
+    def _read(self, texts: Texts, spans: list[tuple[int, int]]) -> list[Csr]:
+        """Reads a span on each thread. Only the first may add to the shared vocabulary."""
 
-        return [self._merge(*counted) for counted in threads.run(read, spans, len(spans))]
+        def read(span: tuple[int, int]) -> tuple[Csr, Vocabulary | None]:
+            own = None
+            if span != spans[0] and isinstance(self.columns, Vocabulary):
+                own = Vocabulary()
+                own.reserve(_guess_grams(texts.sizes(*span).sum()))
+            analyzer = self.options.analyzer(own or self.columns)
+            return Csr(*analyzer.rows(texts, *span, learn=True), analyzer.n_columns), own
 
-    def _merge(self, part: Csr, counts: np.ndarray, columns: Vocabulary | int) -> Csr:
-        if columns is self.columns:
-            counts[: len(self.frequencies)] += self.frequencies
-            self.frequencies = counts
-            return part
-        assert isinstance(self.columns, Vocabulary) and isinstance(columns, Vocabulary)
-        numbers = self.columns.merge(columns)
-        self.frequencies = np.pad(self.frequencies, (0, self.columns.size - len(self.frequencies)))
-        np.add.at(self.frequencies, numbers, counts)
-        renumber(part, numbers, self.n_jobs)
-        return part
+        results = threads.run(read, spans, len(spans))
+        for part, own in results:
+            if own is not None and isinstance(self.columns, Vocabulary):
+                renumber(part, self.columns.merge(own), self.n_jobs)
+        return [part for part, _ in results]
+
+    def _count(self, part: Csr, weights: np.ndarray | None) -> None:
+        if len(self.frequencies) < self.n_columns:
+            known, self.frequencies = self.frequencies, np.zeros(2 * self.n_columns)
+            self.frequencies[: len(known)] = known
+        count_documents(part, np.arange(part.shape[0], dtype=np.int64), weights, self.frequencies)
 
     def finish(self, parts: list[Csr]) -> tuple[Vocabulary | int, np.ndarray | None]:
         """The columns and their scales. Those under `min_df` are dropped, from `parts` too."""
-        min_df, frequencies = self.options.min_df, self.frequencies
-        least = min_df * self.n_documents if isinstance(min_df, float) else min_df * (min_df > 1)
+        frequencies = self.frequencies[: self.n_columns]
+        least = self._least_frequency()
         if not isinstance(self.columns, Vocabulary):
             scale = self._idf(frequencies)
             if least:  # a bucket cannot go, but it can count for nothing
-                scale = np.float32(1 if scale is None else scale) * (frequencies >= least)
+                scale = (frequencies >= least) * (np.float32(1) if scale is None else scale)
             return self.columns, scale
         kept = frequencies >= least if least else frequencies > 0
         if kept.all():
@@ -96,11 +98,18 @@ class Census:
         select_columns(parts, kept, self.n_jobs)
         return _subset(self.columns, kept), self._idf(frequencies[kept])
 
+    def _least_frequency(self) -> float:
+        """0 for the default `min_df`, which must keep features whose weights add up to under 1."""
+        min_df = self.options.min_df
+        if isinstance(min_df, float):
+            return min_df * self.n_documents
+        return min_df if min_df > 1 else 0
+
     def _idf(self, frequencies: np.ndarray) -> np.ndarray | None:
         if self.options.weighting != "tfidf":
             return None
         idf = np.add(frequencies, 1, dtype=np.float32)
-        np.log(np.divide(1 + float(self.n_documents), idf, out=idf), out=idf)
+        np.log(np.divide(1 + self.n_documents, idf, out=idf), out=idf)
         return np.add(idf, 1, out=idf)
 
 

@@ -6,12 +6,12 @@ from fastlr import _text_columns, threads
 from fastlr.csr import Csr
 
 
-def document_counts(matrix: Csr, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """For each column, the total weight of those `rows` that hold it. `weights` covers all rows."""
-    counts = np.zeros(matrix.n_columns)
+def count_documents(
+    matrix: Csr, rows: np.ndarray, weights: np.ndarray | None, counts: np.ndarray
+) -> None:
+    """Adds the weight of each of `rows` to the `counts` of its columns."""
     chosen = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)[rows]
     _text_columns.count_documents(matrix.indptr, matrix.indices, rows, chosen, counts)
-    return counts
 
 
 def class_counts(
@@ -32,8 +32,9 @@ def class_counts(
 
     def count(k: int) -> tuple[np.ndarray, np.ndarray]:
         rows = order[bounds[k] : bounds[k + 1]]
-        most = min(int(lengths[rows].sum()), matrix.n_columns)
-        return _text_columns.take_counts(document_counts(matrix, rows, sample_weight), most)
+        counts = np.zeros(matrix.n_columns)
+        count_documents(matrix, rows, sample_weight, counts)
+        return _text_columns.take_counts(counts, min(int(lengths[rows].sum()), len(counts)))
 
     counted = threads.run(count, range(n_classes), threads.count(n_jobs, len(matrix.indices)))
     columns, counts = zip(*counted, strict=True)

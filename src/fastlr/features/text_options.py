@@ -8,7 +8,7 @@ import numpy as np
 from fastlr._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS, Analyzer, Vocabulary
 
 # A model needs 8 bytes a bucket for each class, and a fit several times that.
-MOST_BUCKETS = 2**30
+MOST_BUCKETS = 2**28
 
 
 def _is_whole(value: Any, least: int, most: float) -> bool:
