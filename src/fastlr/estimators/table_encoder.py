@@ -34,7 +34,7 @@ class TableParameters:
         return np.array(list(self.roles_), object)
 
 
-class TableEncoder(TableParameters, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class TableEncoder(TableParameters, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns a table of numbers, categories, dates and text into a float32 SciPy CSR matrix.
 
     A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fastlr import _table
 from fastlr.features.table import values
 from fastlr.features.table.frames import Cells
-from fastlr.readers.arrays import blank, contiguous, is_string, strings, to_numpy
+from fastlr.readers.arrays import blank, contiguous, from_numpy, is_string, strings, to_numpy
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -24,6 +24,8 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 def plain(cells: Cells) -> pa.Array:
     """One Arrow array, in the ordinary layout of its type."""
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1:
+        return pa.concat_arrays([plain(chunk) for chunk in cells.chunks])
     array = contiguous(cells)
     if pa.types.is_string_view(array.type):
         return array.cast(pa.large_string())
@@ -56,7 +58,7 @@ def _each_distinct(array: pa.Array, convert: Callable[[Any], Any]) -> tuple[list
     """`convert` of each distinct value, and each row's position among those."""
     if not (is_string(array.type) or pa.types.is_primitive(array.type)):
         converted = list(map(convert, array.to_pylist()))
-        return converted, pa.array(np.arange(len(array)))
+        return converted, from_numpy(np.arange(len(array)))
     encoded = array.dictionary_encode(null_encoding="encode")
     return list(map(convert, encoded.dictionary.to_pylist())), encoded.indices
 
@@ -176,5 +178,4 @@ def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
 def as_texts(cells: Cells) -> Cells:
     if isinstance(cells, list):
         return list(map(values.text, cells))
-    array = as_categories(cells)
-    return array if is_string(array.type) else array.cast(pa.string())
+    return cells if is_string(cells.type) else as_categories(cells).cast(pa.large_string())

@@ -11,7 +11,7 @@ from fastlr.csr import Csr
 from fastlr.features import State
 from fastlr.features.table import arrays
 from fastlr.features.table.columns import COLUMN_TYPES, DateColumn, about, require, saved
-from fastlr.features.table.fitting import Survey
+from fastlr.features.table.fitting import Survey, as_repeats
 from fastlr.features.table.frames import Cells, Frame, as_frame
 from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
@@ -61,16 +61,21 @@ class TableFeaturizer:
 
     @classmethod
     def fit_transform(
-        cls, data: Any, options: TableOptions, n_jobs: int | None = None
+        cls,
+        data: Any,
+        options: TableOptions,
+        n_jobs: int | None = None,
+        sample_weight: np.ndarray | None = None,
     ) -> tuple[Self, Csr]:
-        """As `fit` and then `transform`, but texts are tokenised once."""
+        """As `fit` and then `transform`, tokenising once. A weight counts as that many copies."""
         frame = as_frame(data)
-        roles, layout = _survey(lambda: [frame], options, n_jobs)
+        repeats = None if sample_weight is None else as_repeats(sample_weight, frame.n_rows)
+        roles, layout = _survey(lambda: [frame], options, n_jobs, repeats)
         text_options = TextOptions(n_features=options.n_features)
         texts, parts = {}, []
         for name in roles.having("text"):
             cells = _texts(name, frame.cells(name))
-            texts[name], part = TextFeaturizer.fit(cells, text_options, n_jobs)
+            texts[name], part = TextFeaturizer.fit(cells, text_options, n_jobs, sample_weight)
             parts.append(part)
         featurizer = cls(roles, layout, texts)
         columns = [frame.cells(column.name) for column in layout.columns]
@@ -181,12 +186,15 @@ class TableFeaturizer:
 
 
 def _survey(
-    frames: Callable[[], Iterable[Frame]], options: TableOptions, n_jobs: int | None
+    frames: Callable[[], Iterable[Frame]],
+    options: TableOptions,
+    n_jobs: int | None,
+    repeats: np.ndarray | None = None,
 ) -> tuple[Roles, Layout]:
     survey = None
     for frame in frames():
         if frame.n_rows:
-            survey = survey or Survey(frame.header, options)
+            survey = survey or Survey(frame.header, options, repeats)
             survey.add(frame, n_jobs)
     if survey is None:
         raise ValueError("the table has no rows")

@@ -15,17 +15,41 @@ from fastlr.features.table.options import (
     check_pairs,
     count_products,
 )
-from fastlr.features.table.summaries import CategorySummary, DateSummary, NumberSummary, Summary
+from fastlr.features.table.summaries import (
+    CategorySummary,
+    DateSummary,
+    NumberSummary,
+    Summary,
+    second_sightings,
+)
 
 # Nanoseconds, roughly, to convert and count one cell.
 CELL_WORK = 10
+# Keeps the sums of counts exact.
+MOST_REPEATS = 2**24
+
+
+def as_repeats(sample_weight: np.ndarray, n_rows: int) -> np.ndarray:
+    """Weights as whole copies of rows.
+
+    A small weight still counts as one, or weights that sum to 1 would make every level rare.
+    """
+    weights = np.asarray(sample_weight, float)
+    if weights.shape != (n_rows,) or not (weights >= 0).all():
+        raise ValueError(f"sample_weight must be {n_rows:,} numbers, one a row, and none negative")
+    return np.where(weights > 0, np.clip(weights, 1, MOST_REPEATS), 0).astype(np.int64)
 
 
 class Survey:
-    """Roles and summaries. The first batch in which a column has a value settles its role."""
+    """Roles and summaries. The first batch in which a column has a value settles its role.
 
-    def __init__(self, header: list[str], options: TableOptions) -> None:
-        self.options, self.n_rows = options, 0
+    `repeats`, from `as_repeats`, is only for data that comes as one batch.
+    """
+
+    def __init__(
+        self, header: list[str], options: TableOptions, repeats: np.ndarray | None
+    ) -> None:
+        self.options, self.repeats, self.n_rows = options, repeats, 0
         self.roles = roles.Roles((name, "drop") for name in header)
         self.declared = roles.declared(options, header)
         self.unsettled = [name for name in header if self.declared.get(name) != "drop"]
@@ -66,7 +90,7 @@ class Survey:
     def _count(self, name: str, frame: Frame) -> None:
         cells = frame.cells(name)
         try:
-            self.summaries[name].add(cells)
+            self.summaries[name].add(cells, self.repeats)
         except ValueError as error:
             raise about(name, error) from None
 
@@ -96,13 +120,17 @@ class Survey:
         if layout.n_hashed:
             repeated = [np.empty(0, np.uint64) for _ in sources]
         else:
-            repeated = _repeated_pairs(columns, pairs, frames, n_jobs)
+            repeated = _repeated_pairs(columns, pairs, frames, self.repeats, n_jobs)
         crosses = [Cross(*source, keys) for source, keys in zip(sources, repeated, strict=True)]
         return Layout(columns, layout.degree, layout.n_hashed, crosses)
 
 
 def _repeated_pairs(
-    columns: list[Column], pairs: list[list[str]], frames: Iterable[Frame], n_jobs: int | None
+    columns: list[Column],
+    pairs: list[list[str]],
+    frames: Iterable[Frame],
+    repeats: np.ndarray | None,
+    n_jobs: int | None,
 ) -> list[np.ndarray]:
     """For each cross of two fields, the sorted keys of the pairs of codes seen at least twice."""
     crossed = {name for pair in pairs for name in pair}
@@ -117,5 +145,5 @@ def _repeated_pairs(
             codes = matrix.indices.reshape(-1, len(layout.fields)) - layout.firsts
             for (left, right), tally, repeated in zip(sources, tallies, found, strict=True):
                 keys = (codes[:, left] << 32 | codes[:, right]).view(np.uint64)
-                repeated.append(keys[tally.add(keys)])
+                repeated.append(keys[second_sightings(tally, keys, repeats, rows)])
     return [np.sort(np.concatenate(repeated)) for repeated in found]

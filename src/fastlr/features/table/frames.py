@@ -1,9 +1,11 @@
 """One view of every kind of table: a header, a row count and the cells of each column."""
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,7 @@ import pyarrow as pa
 from fastlr.columns import find_column
 
 # An Arrow column or, where Arrow has no one type for them, the Python values.
-Cells = pa.Array | pa.ChunkedArray | list
+Cells: TypeAlias = pa.Array | pa.ChunkedArray | list
 
 _ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or a dict"
 
@@ -63,7 +65,7 @@ def as_frame(data: Any) -> Frame:
         return _from_rows(data)
     if isinstance(data, list | tuple):
         return _from_array(np.array(data, dtype=object))
-    if hasattr(data, "columns"):
+    if hasattr(data, "shape") and hasattr(data, "columns"):
         return _from_data_frame(data)
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
@@ -89,12 +91,17 @@ def _from_rows(rows: Sequence[Mapping]) -> Frame:
 
 
 def _from_array(array: np.ndarray) -> Frame:
+    """The errors have the words that scikit-learn's checks look for."""
     if array.ndim != 2:
         raise ValueError(
             f"a table must be {_ACCEPTED}, but this is {array.ndim}-D. Reshape your data"
         )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: a table's numbers must be real")
+    if not array.shape[1]:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
     header = [f"x{i}" for i in range(array.shape[1])]
     return Frame(header, len(array), lambda i: _array_cells(array[:, i]), named=False)
 
@@ -102,7 +109,8 @@ def _from_array(array: np.ndarray) -> Frame:
 def _array_cells(values: list | np.ndarray) -> Cells:
     if isinstance(values, list):
         return values
-    return _arrow_or_list(lambda: pa.array(values, from_pandas=True), values.tolist)
+    to_arrow = partial(pa.array, values, from_pandas=True)
+    return _arrow_or_list(to_arrow, values.tolist, values.dtype == object)
 
 
 def _from_data_frame(data: Any) -> Frame:
@@ -113,13 +121,23 @@ def _from_data_frame(data: Any) -> Frame:
 
     def column(i: int) -> Cells:
         series = frame.get_column(names[i])
-        return _arrow_or_list(series.to_arrow, series.to_list)
+        if series.dtype == nw.Object and frame.implementation.is_polars():
+            return series.to_list()  # Arrow would be given their addresses
+        return _arrow_or_list(series.to_arrow, series.to_list, series.dtype == nw.Object)
 
     return Frame(list(map(str, names)), len(frame), column)
 
 
-def _arrow_or_list(to_arrow: Callable[[], Cells], to_list: Callable[[], list]) -> Cells:
+def _arrow_or_list(to_arrow: Callable, to_list: Callable[[], list], objects: bool) -> Cells:
+    """Arrow's column, unless that would differ from the values that a dict of the row holds."""
     try:
-        return to_arrow()
+        cells = to_arrow()
     except (pa.ArrowException, OverflowError, TypeError):  # mixed types, or ints past 64 bits
         return to_list()
+    if isinstance(getattr(cells.type, "value_type", cells.type), pa.ExtensionType):
+        return to_list()  # pandas' intervals and periods
+    if objects and pa.types.is_date(cells.type):
+        listed = to_list()  # after one date, Arrow cuts the time off any datetime
+        if any(issubclass(kind, dt.datetime) for kind in set(map(type, listed))):
+            return listed
+    return cells

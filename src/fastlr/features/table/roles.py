@@ -17,10 +17,10 @@ ROLES = ("number", "category", "date", "text", "drop")
 
 # Strings examined to tell numbers, dates, sentences and categories apart.
 SAMPLE_ROWS = 1000
-# Words in a column of numbers are mistakes if numbers make up this share of its cells, or of its
-# distinct values. Below both, as in 2, 3, 4, "5 or more", the column holds categories.
-STRAY_CELL_SHARE = 0.95
-STRAY_DISTINCT_SHARE = 0.8
+# Words among whole numbers are mistakes if they make up at most this share of the cells, or of the
+# distinct values. Above both, as in 0, 1, 2, "3 or more", the column holds categories.
+STRAY_CELL_SHARE = 0.05
+STRAY_DISTINCT_SHARE = 0.2
 # The mean words a cell that make a column text: if its cells seldom repeat, and if they often do.
 WORDS_IF_DISTINCT = 3
 WORDS_IF_REPEATED = 5
@@ -100,7 +100,7 @@ def infer(cells: Cells, first: pa.Array) -> str:
     if not isinstance(cells, list) and pa.types.is_dictionary(cells.type):
         return "category"
     if pa.types.is_integer(kind):
-        longest = max(map(abs, pc.min_max(first).as_py().values()))
+        longest = max(map(abs, pc.min_max(present(cells)).as_py().values()))
         return "category" if longest >= 2**53 else "number"
     if arrays.is_numeric(kind) or pa.types.is_duration(kind):
         return "number"
@@ -108,11 +108,14 @@ def infer(cells: Cells, first: pa.Array) -> str:
         return "date"
     if not is_string(kind):
         return "category"
-    if _matches(first, _NUMBER).true_count > len(first) / 2:
+    distinct = first.unique()
+    if _matches(distinct, _NUMBER).true_count >= len(distinct) / 2:
         return _numerals_role(present(arrays.as_texts(cells)))
-    if _matches(first, _ISO_DATE).true_count >= STRAY_DISTINCT_SHARE * len(first):
+    if _matches(distinct, _ISO_DATE).true_count > len(distinct) / 2:
         return "date"
-    return "text" if _are_sentences(first.to_pylist()) else "category"
+    words = sum(len(_WORD.findall(text[:200])) for text in distinct.to_pylist()) / len(distinct)
+    enough = WORDS_IF_DISTINCT if len(distinct) > len(first) / 2 else WORDS_IF_REPEATED
+    return "text" if words >= enough else "category"
 
 
 def _matches(array: pa.Array, pattern: str) -> pa.Array:
@@ -124,19 +127,14 @@ def _numerals_role(array: pa.Array) -> str:
     distinct, counts = array.value_counts().flatten()
     if _matches(distinct, _ID).true_count:
         return "category"
-    numeric = _matches(distinct, _NUMBER)
-    if not numeric.false_count:
-        return "number" if _matches(distinct, _WHOLE).false_count else "category"
-    if numeric.true_count >= STRAY_DISTINCT_SHARE * len(distinct) or (
-        numeric.true_count >= numeric.false_count
-        and pc.sum(counts.filter(numeric)).as_py() >= STRAY_CELL_SHARE * len(array)
-    ):
-        word = distinct.filter(pc.invert(numeric))[0].as_py()
-        raise values.unfit(word, "numbers", "convert it to numbers, or declare it categorical")
+    is_word = pc.invert(_matches(distinct, _NUMBER))
+    words = distinct.filter(is_word)
+    fractions = _matches(distinct, _WHOLE).false_count > len(words)
+    if not len(words):
+        return "number" if fractions else "category"
+    few_cells = pc.sum(counts.filter(is_word)).as_py() <= max(1, STRAY_CELL_SHARE * len(array))
+    few_words = len(words) <= STRAY_DISTINCT_SHARE * len(distinct)
+    if few_words or (len(words) < len(distinct) / 2 and (few_cells or fractions)):
+        remedy = "convert the column to numbers, or declare it categorical"
+        raise values.unfit(words[0].as_py(), "numbers", remedy)
     return "category"
-
-
-def _are_sentences(texts: list[str]) -> bool:
-    distinct = set(texts)
-    words = sum(len(_WORD.findall(text[:200])) for text in distinct) / len(distinct)
-    return words >= (WORDS_IF_DISTINCT if len(distinct) > len(texts) / 2 else WORDS_IF_REPEATED)

@@ -1,4 +1,7 @@
-"""What is gathered from a column, batch by batch, to fit it."""
+"""What is gathered from a column, batch by batch, to fit it.
+
+`repeats` is the number of rows that each row stands for, or None for one each.
+"""
 
 import math
 
@@ -64,40 +67,41 @@ class NumberSummary:
         """The values that the column can take in a cross."""
         return min(self.bins, len(self.values))
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         numbers = np.empty(len(cells))
         arrays.read_numbers(cells, numbers)
-        numbers.sort()
-        numbers = numbers[slice(*np.searchsorted(numbers, [-HUGE, HUGE]))]
-        if len(numbers):
-            self._add_moments(numbers)
-            starts = _run_starts(numbers)
-            self._add_counts(numbers[starts], np.diff(starts, append=len(numbers)))
+        values, counts = _distinct(numbers, repeats)
+        finite = slice(*np.searchsorted(values, [-HUGE, HUGE]))
+        if finite.start < finite.stop:
+            self._add_moments(values[finite], counts[finite])
+            self._add_counts(values[finite], counts[finite])
 
-    def _add_moments(self, numbers: np.ndarray) -> None:
+    def _add_moments(self, values: np.ndarray, counts: np.ndarray) -> None:
         """The pairwise update of Chan, Golub and LeVeque (1979)."""
-        self.low, self.high = min(self.low, numbers[0]), max(self.high, numbers[-1])
-        self.n += len(numbers)
-        share, shift = len(numbers) / self.n, numbers.mean() - self.mean
-        self.variance += share * (numbers.var() - self.variance + (1 - share) * shift**2)
+        self.low, self.high = min(self.low, values[0]), max(self.high, values[-1])
+        n = counts.sum()
+        shares = counts / n
+        mean = (shares * values).sum()
+        variance = (shares * (values - mean) ** 2).sum()
+        self.n += n
+        share, shift = n / self.n, mean - self.mean
+        self.variance += share * (variance - self.variance + (1 - share) * shift**2)
         self.mean += share * shift
 
     def _add_counts(self, values: np.ndarray, counts: np.ndarray) -> None:
         if len(self.values):
             self._thin()
             values, counts = np.append(self.values, values), np.append(self.counts, counts)
-            order = np.argsort(values, kind="stable")
-            starts = _run_starts(values[order])
-            values, counts = values[order][starts], np.add.reduceat(counts[order], starts)
+            values, counts = _distinct(values, counts)
         self.values, self.counts = values, counts
 
     def _thin(self) -> None:
-        """Let the most frequent of each group of neighbours, or else its middle, stand for it."""
+        """Let one value stand for each group of neighbours."""
         if len(self.values) > KEPT_VALUES:
             starts = np.append(0, capped_cuts(self.counts, KEPT_VALUES))
             ends = np.append(starts[1:], len(self.values)) - 1
             counts = np.add.reduceat(self.counts, starts)
-            # A value frequent enough to fill a group is always the last of its group.
+            # A very frequent value fills its group, so it comes last; it must be kept as it is.
             chosen = np.where(2 * self.counts[ends] > counts, ends, (starts + ends) // 2)
             self.values, self.counts = self.values[chosen], counts
 
@@ -114,8 +118,12 @@ class NumberSummary:
         return NumberColumn(self.name, moments, edges, values if few_wholes else np.empty(0))
 
 
-def _run_starts(rising: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
+def _distinct(numbers: np.ndarray, repeats: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct numbers, rising, and the count of each."""
+    if repeats is None:
+        return np.unique(numbers, return_counts=True)
+    values, positions = np.unique(numbers[repeats > 0], return_inverse=True)
+    return values, np.bincount(positions, repeats[repeats > 0]).astype(np.int64)
 
 
 class DateSummary:
@@ -124,12 +132,22 @@ class DateSummary:
     def __init__(self, name: str, first: pa.Array) -> None:
         self.name, self.zone = name, getattr(first.type, "tz", None) or "UTC"
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         """Nothing is learnt from dates, but one that cannot be read is reported now."""
         arrays.read_seconds(cells, self.zone, np.empty(len(cells)))
 
     def column(self) -> DateColumn:
         return DateColumn(self.name, self.zone)
+
+
+def second_sightings(
+    tally: _table.Tally, keys: np.ndarray, repeats: np.ndarray | None, rows: slice
+) -> np.ndarray:
+    """The positions at which the keys of these rows of a batch reach a count of two."""
+    if repeats is None:
+        return tally.add(keys)
+    positions = np.repeat(np.arange(len(keys)), np.minimum(repeats[rows], 2))
+    return positions[tally.add(keys[positions])]
 
 
 class CategorySummary:
@@ -145,14 +163,17 @@ class CategorySummary:
     def distinct(self) -> int:
         return self.tally.distinct
 
-    def add(self, cells: Cells) -> None:
+    def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         for start in range(0, len(cells), COUNTED_ROWS):
-            array = arrays.as_categories(cells[start : start + COUNTED_ROWS])
+            rows = slice(start, start + COUNTED_ROWS)
+            array = arrays.as_categories(cells[rows])
             keys = np.empty(len(array), np.uint64)
             padded = arrays.read_keys(array, self.spelling == "numbers", keys)
             if padded and self.spelling == "text":
                 self.spelling = "padded"
-            if not self.hashed and len(repeated := self.tally.add(keys)):
+            if not self.hashed and len(
+                repeated := second_sightings(self.tally, keys, repeats, rows)
+            ):
                 self.levels.append(array.take(repeated).cast(pa.large_string()))
 
     def column(self) -> CategoryColumn:
