@@ -8,7 +8,12 @@ __version__ = "0.1.0"
 # Names load on first use: scikit-learn takes a second to import, and prediction does without it.
 _HOMES = {
     "read": "readers",
+    "load": "estimators.saving",
     "LogisticRegression": "estimators.logistic",
+    "LogisticRegressionCV": "estimators.logistic_cv",
+    "regularization_path": "estimators.path",
+    "TextClassifier": "estimators.text_classifier",
+    "TableClassifier": "estimators.table_classifier",
     "TextVectorizer": "estimators.text_vectorizer",
     "TableEncoder": "estimators.table_encoder",
 }

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fastlr.estimators.saving import SaveMixin
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.roles import Roles
 
@@ -34,7 +35,9 @@ class TableParameters:
         return np.array(list(self.roles_), object)
 
 
-class TableEncoder(TableParameters, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TableEncoder(
+    SaveMixin, TableParameters, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+):  # type: ignore[call-arg]
     """Turns a table of numbers, categories, dates and text into a float32 SciPy CSR matrix.
 
     A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.

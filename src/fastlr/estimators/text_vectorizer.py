@@ -9,10 +9,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fastlr.csr import Csr
+from fastlr.estimators.saving import SaveMixin
 from fastlr.features.text import TextFeaturizer, TextOptions
 
 
-class TextVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns texts in any script into a float32 SciPy CSR matrix of n-gram features.
 
     Texts are an iterable of `str`, or a pandas, Polars or Arrow column; a missing one is empty.

@@ -1,0 +1,297 @@
+"""How every classifier fits: labels to targets, rows to folds, parameters to a recipe."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
+
+from fastlr.block import Block
+from fastlr.classes import MULTILABEL, encode, find_classes
+from fastlr.design import Design, MemoryDesign, labelled
+from fastlr.estimators import parameters
+from fastlr.estimators.fitted import FittedClassifier
+from fastlr.features import Featurizer
+from fastlr.matrix import Matrix
+from fastlr.packing import pack
+from fastlr.predictor import Predictor, checked_threshold
+from fastlr.selection import rows, splits
+from fastlr.selection.search import Fold, Grid
+from fastlr.selection.splits import Split
+from fastlr.selection.thresholds import as_target
+from fastlr.selection.training import Recipe, Trained, train
+from fastlr.solvers.fit import Fit, Settings
+
+# With no `cv`: the folds for C="auto"; those for a threshold, whose models must be more like the
+# final one; and the share held out for calibration, which estimates a single number.
+FOLDS_FOR_C, FOLDS_FOR_THRESHOLD, SHARE_FOR_CALIBRATION = 3, 5, 0.2
+# 16 GB, of which a fit needs a few copies.
+MOST_COEFFICIENTS = 2**31
+
+
+@dataclass
+class Data:
+    """The training rows with their own weights, before anything is learnt from the labels."""
+
+    block: Block
+    classes: np.ndarray
+    kind: str
+    featurizer: Featurizer | None
+    feature_names: list[str] | None
+    class_weights: np.ndarray | None
+
+
+class Classifier(FittedClassifier):
+    """Subclasses give `_featurized`, and have the parameters below or leave them at these values."""
+
+    C: Any
+    l1_ratio: Any
+    tol: float
+    max_iter: int | None
+    class_weight: Any
+    multi_class: str
+    cv: Any
+    threshold: Any
+    negative_rate: float | None
+    solver: str
+    random_state: Any
+    calibrate = False
+    fit_intercept = True
+    penalty_factor: Any = None
+    bounds: Any = None
+    verbose = 0
+
+    _auto_Cs: np.ndarray
+
+    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, Any, list[str] | None]:
+        """The matrix of `X`, the featuriser that made it, and its columns' names if it had any."""
+        raise NotImplementedError
+
+    def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, Featurizer | None]:
+        """All rows, and the featuriser, after learning what they can from the labels of some.
+
+        `counts` says how often each row is among those; None is all of them, once.
+        """
+        return data.block, data.featurizer
+
+    def _copies(self, data: Data) -> np.ndarray | None:
+        """A number for each row, shared by rows that no default fold may part."""
+        return None
+
+    @property
+    def wants_folds(self) -> bool:
+        """Whether the parameters call for held-out rows."""
+        return self._cv() is not None
+
+    def fit_design(
+        self,
+        design: Design,
+        classes: np.ndarray,
+        kind: str,
+        folds: Sequence[Fold] = (),
+        featurizer: Featurizer | None = None,
+    ) -> Self:
+        """Fit rows that are already packed, wherever they live.
+
+        The designs must carry any class weights and sampling: see `fastlr.selection.rows`.
+        """
+        parameters.check(vars(self))
+        self._check_task(kind, design.shape.n_lanes)
+        class_weights = None
+        if folds and self.class_weight is not None:
+            totals = sum(rows.class_totals(fold.held, kind) for fold in folds)
+            class_weights = rows.class_weights(self.class_weight, classes, np.asarray(totals))
+        recipe = self._recipe(classes, kind, class_weights)
+        return self._adopt(recipe, train(recipe, design, folds), featurizer)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any, validation: Any
+    ) -> Self:
+        data = self._data(X, y, sample_weight, offset)
+        recipe = self._recipe(data.classes, data.kind, data.class_weights)
+        block, featurizer = self._adapted(data, None)
+        design = self._design(data, block, recipe)
+        if validation is not None:
+            folds = [Fold(design, self._validation_rows(data, featurizer, validation))]
+        else:
+            folds = [
+                self._fold(data, recipe, split) for split in self._splits(data, groups, recipe)
+            ]
+        return self._adopt(recipe, train(recipe, design, folds), featurizer, data.feature_names)
+
+    def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
+        parameters.check(vars(self))
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected."
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        classes, kind, targets = find_classes(y, self.multi_class)
+        block = unfeatured(targets, len(classes), kind, sample_weight, offset)
+        self._check_task(kind, block.n_lanes)
+        matrix, featurizer, names = self._featurized(X, block.weights)
+        block = with_matrix(block, pack(matrix, self.n_jobs))
+        if block.matrix.n_columns * block.n_lanes > MOST_COEFFICIENTS:
+            raise ValueError(
+                f"{block.matrix.n_columns:,} features for each of {block.n_lanes:,} classes are "
+                f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features= or min_df="
+            )
+        class_weights = None
+        if self.class_weight is not None:
+            totals = rows.class_totals(block, kind)
+            class_weights = rows.class_weights(self.class_weight, classes, totals)
+        return Data(block, classes, kind, featurizer, names, class_weights)
+
+    def _check_task(self, kind: str, lanes: int) -> None:
+        """Refuse, before any work is done, the parameters that do not suit these labels."""
+        if self.threshold is not None:
+            checked_threshold(0.5 if as_target(self.threshold) else self.threshold, kind, lanes)
+        if self.negative_rate not in (None, 1) and kind in ("softmax", "ovr"):
+            raise ValueError(
+                "negative_rate samples the rows with no positive label, and among "
+                f"{lanes} exclusive classes there are none; use class_weight or sample_weight"
+            )
+        if self.class_weight is not None and kind in MULTILABEL:
+            raise ValueError(
+                'class_weight needs exclusive classes; for rare labels use threshold="f1"'
+            )
+
+    def _penalty(self) -> tuple[float, float, Grid | None]:
+        """C and l1_ratio, and the grid from which to choose them instead, if there is one."""
+        return self._given_penalty(self.l1_ratio or 0)
+
+    def _given_penalty(self, l1_ratio: float) -> tuple[float, float, Grid | None]:
+        l1_ratio = float(l1_ratio)
+        if self.C == "auto":
+            return 1.0, l1_ratio, Grid(self._auto_Cs, np.array([l1_ratio]), hasty=True)
+        return float(self.C), l1_ratio, None
+
+    def _start(self) -> np.ndarray | None:
+        return None
+
+    def _recipe(self, classes: np.ndarray, kind: str, class_weights: np.ndarray | None) -> Recipe:
+        C, l1_ratio, grid = self._penalty()
+        seed = self.random_state
+        settings = Settings(
+            C,
+            l1_ratio,
+            self.penalty_factor,
+            self.bounds,
+            bool(self.fit_intercept),
+            float(self.tol),
+            self.max_iter,
+            "auto" if self.solver in parameters.SKLEARN_SOLVERS else self.solver,
+            seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else int(seed or 0),
+        )
+        choices = grid, self.calibrate, self.threshold, class_weights, self._start()
+        return Recipe(classes, kind, settings, *choices)
+
+    def _design(self, data: Data, block: Block, recipe: Recipe) -> MemoryDesign:
+        block = rows.class_weighted(block, data.kind, data.class_weights)
+        if self.negative_rate is not None:
+            random = np.random.default_rng(recipe.settings.seed)
+            block = rows.sample_negatives(block, self.negative_rate, random)
+        return MemoryDesign(block, self.n_jobs)
+
+    def _cv(self) -> Any:
+        if self.cv is not None:
+            return self.cv
+        if self.C == "auto":
+            return FOLDS_FOR_C
+        if self.threshold is not None and as_target(self.threshold):
+            return FOLDS_FOR_THRESHOLD
+        return SHARE_FOR_CALIBRATION if self.calibrate else None
+
+    def _splits(self, data: Data, groups: Any, recipe: Recipe) -> list[Split]:
+        cv, n_rows = self._cv(), data.block.matrix.n_rows
+        if cv is None:
+            return []
+        if groups is not None and np.shape(groups) != (n_rows,):
+            raise ValueError(f"groups has shape {np.shape(groups)}; expected ({n_rows},)")
+        if parameters.is_real(cv):
+            together = self._copies(data) if groups is None else np.asarray(groups)
+            return splits.shuffled(data.block, data.kind, cv, recipe.settings.seed, together)
+        arguments = np.empty((n_rows, 0)), splits.strata(data.block, data.kind), groups
+        return splits.from_splitter(cv, n_rows, lambda splitter: splitter.split(*arguments))
+
+    def _fold(self, data: Data, recipe: Recipe, split: Split) -> Fold:
+        counts = np.bincount(split[0], minlength=data.block.matrix.n_rows)
+        block, _ = self._adapted(data, counts)
+        design = self._design(data, rows.counted(block, counts), recipe)
+        return Fold(design, rows.take(block, split[1]))
+
+    def _validation_rows(self, data: Data, featurizer: Featurizer | None, given: Any) -> Block:
+        if not isinstance(given, tuple | list) or not 2 <= len(given) <= 4:
+            raise ValueError("validation must be (X, y), or (X, y, sample_weight[, offset])")
+        X, y, sample_weight, offset = (*given, None, None)[:4]
+        if offset is None and data.block.offsets is not None:
+            raise ValueError("validation needs its own offset: (X, y, sample_weight, offset)")
+        targets = encode(y, data.classes, data.kind)
+        block = unfeatured(targets, len(data.classes), data.kind, sample_weight, offset)
+        return with_matrix(block, pack(self._transformed(X, data, featurizer), self.n_jobs))
+
+    def _transformed(self, X: Any, data: Data, featurizer: Any) -> Any:
+        return featurizer.transform(X, self.n_jobs)
+
+    def _adopt(
+        self,
+        recipe: Recipe,
+        trained: Trained,
+        featurizer: Featurizer | None,
+        feature_names: list[str] | None = None,
+    ) -> Self:
+        fit, choices = trained.fit, (trained.logit_scale, trained.threshold, feature_names)
+        model = fit.coefficients, recipe.classes, recipe.kind, featurizer
+        self.predictor_ = Predictor(*model, *choices)
+        vars(self).update(
+            C_=trained.C,
+            l1_ratio_=trained.l1_ratio,
+            n_iter_=np.array([fit.n_iter], np.int32),
+            gap_=fit.gap,
+            solver_=fit.solver,
+            history_=fit.history,
+            validation_=trained.validation,
+        )
+        if self.verbose:
+            for step, (solver, objective, gap, time) in enumerate(fit.history.tolist()):
+                print(
+                    f"{step:4} {solver:<12} objective {objective:.9g}  gap {gap:.1e}  {time:.3f} s"
+                )
+        warn_if_unfinished(fit, recipe.settings)
+        return self
+
+
+def warn_if_unfinished(fit: Fit, settings: Settings) -> None:
+    if fit.separable:
+        message = (
+            "the classes are separable, so with no penalty there is no finite optimum and the "
+            "coefficients' size is arbitrary; give a finite C"
+        )
+    elif fit.converged:
+        return
+    else:
+        capped = settings.max_iter is not None and fit.n_iter >= settings.max_iter
+        cause = "raise max_iter or leave it at None" if capped else "it could make no more progress"
+        if not capped and settings.solver != "auto":
+            cause += '; use solver="auto"'
+        message = f"the fit stopped at a gap of {fit.gap:.1e}, above tol={settings.tol:g}: {cause}"
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+
+
+def unfeatured(targets: Any, n_classes: int, kind: str, weights: Any, offset: Any) -> Block:
+    """Labels, weights and offsets, checked before any time is spent on features."""
+    n_rows = targets.shape[0]
+    if weights is not None:
+        weights = np.asarray(weights, np.float64)
+        weights = weights if weights.ndim else np.full(n_rows, weights)
+    softmax = n_classes if kind == "softmax" else None
+    block = labelled(Matrix.without_columns(n_rows), targets, softmax, weights, offset)
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight is zero for every row")
+    return block
+
+
+def with_matrix(block: Block, matrix: Matrix) -> Block:
+    if matrix.n_rows != block.matrix.n_rows:
+        raise ValueError(f"X has {matrix.n_rows:,} rows, but y has {block.matrix.n_rows:,}")
+    return Block(matrix, block.targets, block.n_lanes, block.weights, block.offsets)

@@ -1,0 +1,200 @@
+"""What every classifier does once it is fitted. A `Predictor` does the work."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix, issparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+
+from fastlr import explanations
+from fastlr.classes import encode
+from fastlr.estimators.saving import SaveMixin
+from fastlr.predictor import Predictor, probabilities
+from fastlr.selection.scores import Outcomes, dense
+from fastlr.selection.thresholds import as_target, thresholds
+
+_BY_HAND = frozenset({"coef_", "intercept_", "classes_"})
+
+
+class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
+    """`coef_` and `intercept_` are views of the predictor's array, so edits in place take effect.
+
+    Once one is assigned, the predictor is instead built from them whenever it is needed.
+    """
+
+    coef_: Any
+    intercept_: Any
+    classes_: Any
+    n_jobs: int | None
+    _predictor: Predictor | None = None
+    _other_fields: dict[str, Any] = {}  # of the predictor that an assignment has outdated
+
+    @property
+    def predictor_(self) -> Predictor:
+        """All that prediction needs, in a form that does without scikit-learn."""
+        return self._predictor or self._assembled()
+
+    @predictor_.setter
+    def predictor_(self, predictor: Predictor) -> None:
+        coefficients = predictor.coefficients
+        vars(self).update(
+            _predictor=predictor,
+            coef_=coefficients[:-1].T,
+            intercept_=coefficients[-1],
+            classes_=predictor.classes,
+        )
+        self._describe_input(predictor)
+
+    def _describe_input(self, predictor: Predictor) -> None:
+        """Set the fitted attributes that say what the model takes."""
+        vars(self)["featurizer_"] = predictor.featurizer
+
+    def _assembled(self) -> Predictor:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+        coef = np.atleast_2d(self.coef_.toarray() if issparse(self.coef_) else self.coef_)
+        coefficients = np.empty((coef.shape[1] + 1, len(coef)))
+        coefficients[:-1], coefficients[-1] = coef.T, vars(self).get("intercept_", 0.0)
+        classes = np.asarray(vars(self).get("classes_", np.arange(max(len(coef), 2))))
+        fields = self._other_fields
+        if fields.get("shape") != coef.shape:
+            fields = {"kind": "binary" if len(coef) == 1 else "softmax"}
+        fields = {name: value for name, value in fields.items() if name != "shape"}
+        return Predictor(coefficients, classes, **fields)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if self._predictor is not None and name in _BY_HAND:
+            fields = vars(self._predictor) | {"shape": self.coef_.shape}
+            del fields["coefficients"], fields["classes"]
+            vars(self).update(_predictor=None, _other_fields=fields)
+        elif name == "threshold" and "coef_" in vars(self) and not as_target(value):
+            self.threshold_ = value
+        object.__setattr__(self, name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        views = _BY_HAND if self._predictor else ()
+        return {name: value for name, value in state.items() if name not in views}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self._predictor:
+            self.predictor_ = self._predictor
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    @property
+    def threshold_(self) -> Any:
+        """The probability from which `predict` says yes, one for each label if there are several."""
+        return self.predictor_.threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: Any) -> None:
+        self.predictor_ = self.predictor_.with_threshold(threshold)
+
+    @property
+    def logit_scale_(self) -> float:
+        """What calibration multiplies the margins by."""
+        return self.predictor_.logit_scale
+
+    @logit_scale_.setter
+    def logit_scale_(self, scale: float) -> None:
+        self.predictor_ = replace(self.predictor_, logit_scale=float(scale))
+
+    def _input(self, X: Any, predictor: Predictor) -> Any:
+        """`X` as the predictor takes it."""
+        return X
+
+    def _logits(self, X: Any, offset: Any) -> tuple[Predictor, np.ndarray]:
+        predictor = self._predictor or self._assembled()
+        return predictor, predictor.logits(self._input(X, predictor), offset, self.n_jobs)
+
+    def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
+        """The logits: one for each row with two classes, and otherwise rows × classes."""
+        predictor, logits = self._logits(X, offset)
+        return logits[:, 0] if predictor.kind == "binary" else logits
+
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Rows × classes, in the order of `classes_`."""
+        predictor, logits = self._logits(X, offset)
+        return probabilities(logits, predictor.kind)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        predictor, logits = self._logits(X, offset)
+        return predictor.log_probabilities(logits)
+
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """Each row's class; or its labels, as a 0/1 matrix or as lists, as they were in `fit`."""
+        predictor, logits = self._logits(X, offset)
+        return predictor.labels(logits)
+
+    def predict_top(self, X: Any, k: int, offset: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's `k` likeliest classes or labels, best first, and their probabilities."""
+        predictor, logits = self._logits(X, offset)
+        numbers, chances = predictor.top(logits, k)
+        return predictor.classes[numbers], chances
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of rows predicted rightly; with several labels, in every label."""
+        predictor, logits = self._logits(X, offset)
+        if predictor.exclusive:
+            return float(accuracy_score(y, predictor.labels(logits), sample_weight=sample_weight))
+        targets = dense(encode(y, predictor.classes, predictor.kind))
+        return float(np.average((targets == predictor.choices(logits)).all(1), 0, sample_weight))
+
+    def set_threshold(
+        self, threshold: Any, X: Any = None, y: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Change `threshold_`: to a number, or to meet a target on rows that were not trained on."""
+        if target := as_target(threshold):
+            if X is None or y is None:
+                raise ValueError(f"threshold={threshold!r} needs held-out rows: pass X and y")
+            predictor, logits = self._logits(X, None)
+            predictor.with_threshold(0.5)  # refuses exclusive classes
+            targets = encode(y, predictor.classes, predictor.kind)
+            outcomes = Outcomes.checked(predictor.kind, logits, targets, sample_weight)
+            threshold = thresholds(outcomes, target, predictor.classes)
+        self.threshold_ = threshold
+        return self
+
+    def strongest_features(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
+        """For each class, the `n` features that speak most for it, with their weight towards it."""
+        return explanations.strongest_features(self.predictor_, n)
+
+    def explain(self, row: Any, label: Any = None) -> explanations.Explanation:
+        """One row's (name, share) pairs, which with its `intercept` add up to its `logit`.
+
+        The logit is that of `label`: by default the second of two classes, or else the likeliest.
+        """
+        predictor = self.predictor_
+        return explanations.explain(predictor, self._one_row(row, predictor), label)
+
+    def _one_row(self, row: Any, predictor: Predictor) -> Any:
+        return row
+
+    def contributions(self, X: Any, label: Any = None) -> csr_matrix:
+        """Rows × features: each feature's share of the logit that `explain` would take."""
+        predictor = self.predictor_
+        data = self._input(X, predictor)
+        return explanations.contributions(predictor, data, label, self.n_jobs).to_scipy()
+
+    def feature_names(self) -> np.ndarray:
+        """The name of each column of `coef_`."""
+        predictor = self.predictor_
+        return np.array(predictor.names(np.arange(predictor.n_features)), object)
+
+    def to_sklearn(self) -> Any:
+        raise ValueError(
+            f"scikit-learn has no equivalent of {type(self).__name__}'s features; put a "
+            "TextVectorizer or a TableEncoder before a LogisticRegression, and export that"
+        )

@@ -1,0 +1,178 @@
+"""The drop-in for scikit-learn's `LogisticRegression`."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from fastlr.classes import codes
+from fastlr.csr import Csr
+from fastlr.estimators.matrices import MatrixClassifier
+from fastlr.predictor import Predictor
+from fastlr.selection.naive_bayes import gaussian_coefficients
+from fastlr.selection.rows import weights_of
+from fastlr.selection.search import Grid
+
+
+class LogisticRegression(MatrixClassifier):
+    """Logistic regression on a dense or sparse matrix or a data frame, solved to a certified gap.
+
+    It minimises `C · Σ weight · log loss + Σ penalty_factor · (l1_ratio · |w| + (1 − l1_ratio)/2 · w²)`
+    and never penalises the intercept. `y` holds two classes, several (softmax), or several labels
+    for each row, as a 0/1 matrix or as lists (one-vs-all).
+
+    Parameters
+    ----------
+    C : float or "auto", default=1.0
+        The weight of the loss against the penalty; `numpy.inf` is no penalty. "auto" takes the
+        value from 1e-4 to 1e4 with the least held-out log loss, for each one-vs-all label.
+    l1_ratio : float, default=0.0
+        0 is L2, 1 is L1, and between them is the elastic net.
+    tol : float, default=1e-4
+        The most that the objective may be above its optimum, as a share of it.
+    fit_intercept : bool, default=True
+    class_weight : dict or "balanced", default=None
+        Multiplies each row's weight. It moves the probabilities away from the true rates.
+    solver : str, default="auto"
+        Or one of "dual-cd", "newton", "cholesky", "prox-newton", "gradient-descent",
+        "conjugate-gradient" and "l-bfgs". scikit-learn's names mean "auto".
+    max_iter : int, default=None
+        None goes on until `tol` is met or no progress is left.
+    multi_class : {"auto", "ovr"}, default="auto"
+        "ovr" fits exclusive classes one against the rest, and not by softmax.
+    penalty_factor : array with one number for each column, default=None
+        0 leaves a column unpenalised.
+    bounds : (lower, upper), default=None
+        On the coefficients: each is None, a number, or one for each column. Not for softmax.
+    threshold : float, "f1", ("precision", p) or ("recall", r), default=None
+        The probability from which `predict` says yes, or a target to meet on held-out rows.
+    negative_rate : float, default=None
+        Train on this share of the rows that have no positive label. Probabilities stay true.
+    cv : int, float, splitter or list of (train, test), default=None
+        The held-out rows: a number of shuffled, stratified folds, a share to hold out once, or
+        your own folds. None holds rows out only if `C` or `threshold` needs them.
+    warm_start : bool, default=False
+        Start from the present `coef_` and `intercept_`.
+    random_state : int or RandomState, default=None
+        None is seed 0.
+    n_jobs : int, default=None
+        Threads; None is every permitted core.
+    verbose : int, default=0
+        Print `history_` after the fit.
+    penalty, dual, intercept_scaling
+        As in scikit-learn. The last two change nothing.
+
+    Attributes
+    ----------
+    coef_, intercept_, classes_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn, in float64.
+    gap_ : float
+        A bound on the objective's relative distance from its optimum; the worst label's. With
+        unpenalised columns it is Newton's estimate of that distance.
+    solver_ : str
+        The method that finished the fit.
+    history_ : record array
+        The solver, objective, gap and time at the start and after each iteration.
+    C_, l1_ratio_ : float, or an array if chosen for each label
+    threshold_ : float, an array with several labels, or None with several exclusive classes
+    validation_ : dict or None
+        Scores on the held-out rows, if there were any.
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "deprecated",
+        *,
+        C: float | str = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float = 1e-4,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        multi_class: str = "auto",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        threshold: Any = None,
+        negative_rate: float | None = None,
+        cv: Any = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.multi_class = multi_class
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.threshold = threshold
+        self.negative_rate = negative_rate
+        self.cv = cv
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        groups: Any = None,
+        validation: Any = None,
+    ) -> Self:
+        """Fit all the rows of `X`.
+
+        `offset` is added to the logits: one for each row, or for each row and class. Rows of one
+        of the `groups` are held out together. `validation=(X, y[, sample_weight[, offset]])` is
+        used in place of `cv`, and never trained on.
+        """
+        self._fit(X, y, sample_weight, offset, groups, validation)
+        self.has_offset_ = offset is not None
+        return self
+
+    def _penalty(self) -> tuple[float, float, Grid | None]:
+        if self.penalty is None:
+            return np.inf, 0.0, None
+        return self._given_penalty(self._named_penalty(self.l1_ratio, "l1_ratio"))
+
+    def _start(self) -> np.ndarray | None:
+        warm = self.warm_start and self.__sklearn_is_fitted__()
+        return self.predictor_.coefficients.copy() if warm else None
+
+    @classmethod
+    def from_gaussian_nb(cls, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Gaussian naive Bayes in which all classes share each column's variance.
+
+        Its posterior is a logistic model, whose coefficients are here found in closed form.
+        """
+        model = cls()
+        data = model._data(X, y, sample_weight, None)
+        if data.kind not in ("binary", "softmax"):
+            raise ValueError("from_gaussian_nb needs exclusive classes, one for each row")
+        matrix, n_classes = data.block.matrix, len(data.classes)
+        values: Any = matrix.values
+        if matrix.indptr is not None and matrix.indices is not None:
+            values = Csr(matrix.indptr, matrix.indices, values, matrix.n_columns).to_scipy()
+        rows = codes(data.block.targets, data.kind), weights_of(data.block)
+        values = csr_array(values) if issparse(values) else values
+        coefficients = gaussian_coefficients(values, *rows, n_classes)
+        if data.kind == "binary":
+            coefficients = np.diff(coefficients)
+        names = data.feature_names
+        model.predictor_ = Predictor(coefficients, data.classes, data.kind, feature_names=names)
+        model.solver_ = "gaussian-nb"
+        return model

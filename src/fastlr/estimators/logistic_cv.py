@@ -1,0 +1,237 @@
+"""The drop-in for scikit-learn's `LogisticRegressionCV`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from fastlr.classes import MULTILABEL, encode
+from fastlr.estimators import parameters
+from fastlr.estimators.base import Data, warn_if_unfinished
+from fastlr.estimators.matrices import MatrixClassifier
+from fastlr.estimators.scoring import LOG_LOSS, fold_scorer, scorer_for
+from fastlr.selection import splits
+from fastlr.selection.record import Record
+from fastlr.selection.scores import Outcomes
+from fastlr.selection.search import Best, Fold, Grid, search
+from fastlr.selection.splits import Split
+from fastlr.selection.training import Recipe, refit, settle
+
+# The non-zeros of the folds' paths that a model keeps. More are found again if they are read.
+MOST_KEPT_COEFFICIENTS = 2**20
+
+
+class LogisticRegressionCV(MatrixClassifier):
+    """`LogisticRegression` with C and l1_ratio chosen by cross-validation.
+
+    Under one-vs-all each label has its own choice, and the scorer sees one label at a time.
+
+    Parameters
+    ----------
+    Cs : int or list of floats, default=10
+        A count stands for that many values from 1e-4 to 1e4, evenly spaced in their logarithm.
+    l1_ratios : list of floats, default=(0.0,)
+    cv : int, float, splitter or list of (train, test), default=None
+        None or a count gives scikit-learn's stratified folds, five by default, in the rows' order.
+    scoring : str or callable, default="neg_log_loss"
+        Any scikit-learn scorer; None is accuracy. `score` uses it too.
+    refit : bool, default=True
+        If false, the model is the mean of each fold's best, and `gap_` the worst of theirs.
+    use_legacy_attributes : False
+        Only scikit-learn's newer layout of the attributes is offered.
+    others
+        As in `LogisticRegression`.
+
+    Attributes
+    ----------
+    C_, l1_ratio_ : float, or an array with one for each one-vs-all label
+    Cs_, l1_ratios_ : array
+    scores_ : array of folds × l1_ratios × Cs, and under one-vs-all × labels
+    n_iter_ : array of folds × l1_ratios × Cs
+    coefs_paths_ : array of folds × l1_ratios × Cs × rows of `coef_` × (features + intercept)
+        Built when it is read.
+    others
+        As in `LogisticRegression`.
+    """
+
+    # Repeats the fit, for paths too large to keep. It holds the training rows, and is never saved.
+    _again: Callable[[], Record] | None = None
+    sparse_paths_: dict[str, Any] | None
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = (0.0,),
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "deprecated",
+        scoring: Any = LOG_LOSS,
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool = False,
+        multi_class: str = "auto",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        threshold: Any = None,
+        negative_rate: float | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.multi_class = multi_class
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.threshold = threshold
+        self.negative_rate = negative_rate
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> Self:
+        """`params` may be `groups` and, with metadata routing on, whatever is requested."""
+        to_split, to_score = self._routed("fit", sample_weight, params)
+        data = self._data(X, y, sample_weight, offset)
+        recipe = self._recipe(data.classes, data.kind, data.class_weights)
+        cuts = self._cv_splits(data, X, to_split, recipe)
+        folds, record, best = self._search(X, data, recipe, cuts, to_score, MOST_KEPT_COEFFICIENTS)
+        if self.refit:
+            trained = refit(self._design(data, data.block, recipe), recipe.settings, best)
+        else:
+            trained = record.averaged()
+        self._adopt(recipe, settle(trained, recipe, folds, best.margins), None, data.feature_names)
+        if record.unfinished and trained.fit.converged:
+            warn_if_unfinished(record.unfinished, recipe.settings)
+        self.has_offset_ = offset is not None
+        self.Cs_, self.l1_ratios_ = record.grid.Cs, record.grid.l1_ratios
+        self.scores_, self.n_iter_ = record.scores, record.n_iter
+        self.sparse_paths_, self._again = record.paths(), None
+        if self.sparse_paths_ is None:
+            twin, given = type(self)(**self.get_params(deep=False)), (y, sample_weight, offset)
+            self._again = partial(twin._repeat, X, given, recipe, cuts, to_score)
+        return self
+
+    def _penalty(self) -> tuple[float, float, Grid]:
+        if self.penalty is None:
+            raise ValueError("penalty=None leaves nothing to choose; put numpy.inf among the Cs")
+        Cs = np.logspace(-4, 4, self.Cs) if parameters.is_real(self.Cs) else self.Cs
+        l1_ratios = self._named_penalty(self.l1_ratios, "l1_ratios")
+        return 1.0, 0.0, Grid(np.array(Cs, np.float64), np.array(l1_ratios, np.float64, ndmin=1))
+
+    def _cv(self) -> Any:
+        return 5 if self.cv is None else self.cv
+
+    def _cv_splits(self, data: Data, X: Any, to_split: dict, recipe: Recipe) -> list[Split]:
+        cv, block = self._cv(), data.block
+        if parameters.is_real(cv) and (cv < 1 or to_split.get("groups") is not None):
+            return self._splits(data, to_split.get("groups"), recipe)
+        y = splits.strata(block, data.kind)
+        if not parameters.is_real(cv):
+            y = y if data.kind in MULTILABEL else data.classes[y]
+            return splits.from_splitter(cv, len(y), lambda cv: cv.split(X, y, **to_split))
+        # A row with no weight takes no place in a fold.
+        rows = np.arange(len(y)) if block.weights is None else np.flatnonzero(block.weights)
+        classes = None if data.kind in MULTILABEL else y[rows]
+        cuts = splits.from_splitter(cv, len(rows), lambda cv: cv.split(rows, classes), classes)
+        return [(rows[train], rows[held]) for train, held in cuts]
+
+    def _search(
+        self, X: Any, data: Data, recipe: Recipe, cuts: list[Split], to_score: dict, room: float
+    ) -> tuple[list[Fold], Record, Best]:
+        assert recipe.grid is not None
+        folds = [self._fold(data, recipe, split) for split in cuts]
+        judges = [
+            fold_scorer(self.scoring, X, data, fold.held, held, to_score)
+            for fold, (_, held) in zip(folds, cuts, strict=True)
+        ]
+        record = Record(recipe.grid, judges, room, keep_each_best=not self.refit)
+        best = search(folds, recipe.settings, recipe.grid, record.judge)
+        if np.isnan(best.scores).all():
+            raise ValueError(
+                f"scoring={self.scoring!r} is undefined on every fold; use fewer folds"
+            )
+        return folds, record, best
+
+    def _repeat(
+        self, X: Any, given: tuple, recipe: Recipe, cuts: list[Split], to_score: dict
+    ) -> Record:
+        return self._search(X, self._data(X, *given), recipe, cuts, to_score, np.inf)[1]
+
+    @property
+    def coefs_paths_(self) -> np.ndarray:
+        size, lanes = self.predictor_.coefficients.shape
+        paths = self.sparse_paths_
+        if paths is None:
+            if self._again is None:
+                raise AttributeError("coefs_paths_ was too large to be saved; fit again to read it")
+            record = self._again()
+            if not np.allclose(record.scores, self.scores_, equal_nan=True):
+                raise AttributeError("coefs_paths_ needs the training data, which has been changed")
+            paths = record.paths()
+        assert paths is not None
+        dense = np.zeros((*self.n_iter_.shape, size, lanes))
+        dense.put(paths["places"], paths["values"])
+        return dense.swapaxes(-1, -2)[..., : size - (not self.fit_intercept)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_again"}
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> float:
+        """By `scoring`: the negative log loss, unless that was changed."""
+        predictor, logits = self._logits(X, offset)
+        to_score = self._routed("score", sample_weight, params)[1]
+        if self.scoring == LOG_LOSS:
+            targets = encode(y, predictor.classes, predictor.kind)
+            return -Outcomes.checked(predictor.kind, logits, targets, sample_weight).log_loss()
+        return scorer_for(self.scoring, predictor.classes)(predictor, logits, X, y, to_score)
+
+    def _routed(self, method: str, sample_weight: Any, params: dict) -> tuple[dict, dict]:
+        """The splitter's arguments, and the scorer's."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if not get_config()["enable_metadata_routing"]:
+            if strangers := set(params) - ({"groups"} if method == "fit" else set()):
+                raise ValueError(
+                    f"{method} takes {min(strangers)} only with "
+                    "sklearn.set_config(enable_metadata_routing=True)"
+                )
+            return params, weights
+        routed = process_routing(self, method, **weights, **params)
+        to_split = routed["splitter"]["split"] if method == "fit" else {}
+        return to_split, routed["scorer"]["score"] if callable(self.scoring) else weights
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """A scorer given by name always gets the weights; a callable one what it requests."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        router.add(
+            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+        )
+        if callable(self.scoring):
+            both = MethodMapping().add(caller="fit", callee="score")
+            router.add(scorer=self.scoring, method_mapping=both.add(caller="score", callee="score"))
+        return router

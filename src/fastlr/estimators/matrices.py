@@ -1,0 +1,191 @@
+"""What the classifiers of matrices share: scikit-learn's input rules, inference and export."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, csr_matrix, issparse
+from sklearn import get_config, linear_model
+from sklearn.base import BaseEstimator
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from fastlr.classes import encode
+from fastlr.csr import Csr
+from fastlr.design import MemoryDesign
+from fastlr.estimators.base import Classifier, Data, unfeatured, with_matrix
+from fastlr.packing import pack
+from fastlr.predictor import Predictor
+from fastlr.selection.inference import Summary, summarise
+
+# `pack` checks the values and copies them only if it must, so scikit-learn is told to do neither.
+_AS_IT_IS = {"accept_sparse": True, "dtype": [np.float64, np.float32], "ensure_all_finite": False}
+
+
+class _Input(BaseEstimator):
+    """Takes the attributes that `validate_data` sets, so that a failed fit changes no model."""
+
+
+class MatrixClassifier(Classifier):
+    penalty: Any
+    C_: Any
+    gap_: float
+    l1_ratio_: Any
+    has_offset_ = False
+    _auto_Cs = np.logspace(-4, 4, 17)
+
+    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, None, list[str] | None]:
+        if _is_plain(X) and X.shape[0] and X.shape[1]:
+            return X, None, None
+        seen = _Input()
+        X = validate_data(seen, X, **_AS_IT_IS)
+        return X, None, list(seen.feature_names_in_) if hasattr(seen, "feature_names_in_") else None
+
+    def _describe_input(self, predictor: Predictor) -> None:
+        state = vars(self)
+        state["n_features_in_"] = predictor.n_features
+        state.pop("feature_names_in_", None)
+        if predictor.feature_names is not None:
+            state["feature_names_in_"] = np.array(predictor.feature_names, object)
+
+    def _input(self, X: Any, predictor: Predictor) -> Any:
+        if _is_plain(X) and predictor.feature_names is None and X.shape[1] == predictor.n_features:
+            return X
+        return self._checked_against(X, predictor.n_features, predictor.feature_names)
+
+    def _transformed(self, X: Any, data: Data, featurizer: None) -> Any:
+        return self._checked_against(X, data.block.matrix.n_columns, data.feature_names)
+
+    def _checked_against(self, X: Any, n_features: int, names: Sequence[str] | None) -> Any:
+        seen = type(self)()  # of this type, as messages name it
+        seen.n_features_in_ = n_features
+        if names is not None:
+            seen.feature_names_in_ = np.array(names, object)
+        X = X.to_scipy() if isinstance(X, Csr) else X
+        return validate_data(seen, X, reset=False, ensure_min_samples=0, **_AS_IT_IS)
+
+    def _one_row(self, row: Any, predictor: Predictor) -> Any:
+        if isinstance(row, dict) or hasattr(row, "to_dict") and np.ndim(row) == 1:
+            row = [row[name] for name in predictor.feature_names or row.keys()]
+        if np.ndim(row) == 1:
+            row = row.reshape(1, -1) if issparse(row) else np.array([row], np.float64)
+            return self._checked_against(row, predictor.n_features, None)
+        return self._input(row, predictor)
+
+    def _named_penalty(self, l1_ratios: Any, parameter: str) -> Any:
+        """The l1 ratios that scikit-learn's older `penalty=` stands for."""
+        if self.penalty == "elasticnet" and l1_ratios is None:
+            raise ValueError(f'{parameter} must be given when penalty is "elasticnet"')
+        if self.penalty not in ("l1", "l2"):
+            return 0.0 if l1_ratios is None else l1_ratios
+        ratio = float(self.penalty == "l1")
+        if l1_ratios is not None and not np.isin(l1_ratios, (0, ratio)).all():
+            warnings.warn(f'{parameter} is ignored, as penalty is "{self.penalty}"', stacklevel=6)
+        return ratio
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def sparsify(self) -> Self:
+        """Hold `coef_` as a sparse matrix. Model files are sparse either way."""
+        self.predictor_  # noqa: B018  (raises unless fitted)
+        arrays = get_config().get("sparse_interface") == "sparray"
+        self.coef_ = (csr_array if arrays else csr_matrix)(self.coef_)
+        self.intercept_ = np.array(self.intercept_)  # a view would keep the dense array alive
+        return self
+
+    def densify(self) -> Self:
+        """Hold `coef_` as an array again."""
+        self.predictor_ = self.predictor_
+        return self
+
+    def summary(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, alpha: float = 0.05
+    ) -> Summary:
+        """Standard errors, Wald tests and `1 - alpha` confidence limits of an unpenalised fit.
+
+        The arguments are those that `fit` was given. Weights count as repeats of their rows.
+        """
+        predictor = self.predictor_
+        if reason := self._why_no_inference():
+            raise ValueError(f"summary does not apply: {reason}")
+        targets = encode(y, predictor.classes, predictor.kind)
+        block = unfeatured(targets, len(predictor.classes), predictor.kind, sample_weight, offset)
+        block = with_matrix(block, pack(self._input(X, predictor), self.n_jobs))
+        slack = max(self.tol, vars(self).get("gap_", 0.0))
+        return summarise(
+            predictor, MemoryDesign(block, self.n_jobs), self.fit_intercept, slack, alpha
+        )
+
+    def _why_no_inference(self) -> str | None:
+        unweighed = self.penalty_factor is not None and not np.any(self.penalty_factor)
+        if not (unweighed or np.all(vars(self).get("C_", 1) == np.inf)):
+            return (
+                "a penalty shrinks the coefficients, so their standard errors and p-values would "
+                "mislead; fit with C=numpy.inf"
+            )
+        for name in ("bounds", "class_weight", "negative_rate"):
+            if getattr(self, name) is not None:
+                return f"{name} makes the fit other than plain maximum likelihood; fit without it"
+        return None
+
+    def to_sklearn(self) -> Any:
+        """scikit-learn's `LogisticRegression`, or `OneVsRestClassifier` of them, that predicts alike.
+
+        Raises ValueError for what those cannot hold: a moved threshold, an offset, lists of labels.
+        """
+        predictor = self.predictor_
+        if predictor.threshold is not None and np.any(predictor.threshold != 0.5):
+            raise ValueError(
+                "scikit-learn's classes have no threshold; export with threshold_ = 0.5, and "
+                "apply yours to the probabilities"
+            )
+        if self.has_offset_ or predictor.kind == "lists":
+            lacking = "an offset" if self.has_offset_ else "lists of labels; fit a 0/1 matrix"
+            raise ValueError(f"scikit-learn's LogisticRegression has no equivalent of {lacking}")
+        if predictor.kind in ("binary", "softmax"):
+            return self._exported(predictor, slice(None), predictor.classes)
+        lanes = range(len(predictor.classes))
+        models = [self._exported(predictor, slice(k, k + 1), np.arange(2)) for k in lanes]
+        model = OneVsRestClassifier(linear_model.LogisticRegression(**models[0].get_params()))
+        example = np.eye(len(lanes), dtype=int) if predictor.multilabel else predictor.classes
+        model.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(example)
+        model.estimators_, model.classes_ = models, predictor.classes.copy()
+        return self._with_input(model, predictor)
+
+    def _exported(self, predictor: Predictor, lanes: slice, classes: np.ndarray) -> Any:
+        C, l1_ratio = (
+            float(np.broadcast_to(vars(self).get(name, default), self.coef_.shape[:1])[lanes][0])
+            for name, default in (("C_", 1.0), ("l1_ratio_", 0.0))
+        )
+        model = linear_model.LogisticRegression(
+            C=C,
+            l1_ratio=l1_ratio,
+            fit_intercept=self.fit_intercept,
+            class_weight=self.class_weight if lanes == slice(None) else None,
+            solver="saga" if l1_ratio else "lbfgs",
+        )
+        coefficients = predictor.coefficients[:, lanes] * predictor.logit_scale
+        model.coef_, model.intercept_ = coefficients[:-1].T.copy(), coefficients[-1].copy()
+        model.classes_ = classes.copy()
+        model.n_iter_ = np.array([max(len(vars(self).get("history_", ())) - 1, 0)], np.int32)
+        return self._with_input(model, predictor)
+
+    @staticmethod
+    def _with_input(model: Any, predictor: Predictor) -> Any:
+        model.n_features_in_ = predictor.n_features
+        if predictor.feature_names is not None:
+            model.feature_names_in_ = np.array(predictor.feature_names, object)
+        return model
+
+
+def _is_plain(X: Any) -> bool:
+    """Whether `X` is a matrix of real numbers that `pack` takes as it is."""
+    if type(X) in (np.ndarray, csr_matrix) or issparse(X):
+        return bool(len(X.shape) == 2 and X.dtype.kind in "biuf")
+    return isinstance(X, Csr)

@@ -1,0 +1,91 @@
+"""The coefficients for each of many values of C."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_matrix, vstack
+
+from fastlr.design import MemoryDesign
+from fastlr.estimators import parameters
+from fastlr.estimators.base import warn_if_unfinished
+from fastlr.estimators.logistic import LogisticRegression
+from fastlr.solvers.fit import Settings, fit
+
+# The largest C of a default path, over the smallest.
+PATH_SPAN = 1e3
+# L2 has no C at which all coefficients are zero; it starts where this little L1 would make them so.
+LEAST_L1_RATIO = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """A row for each C, in the order given. With several classes or labels, a row of `coefs` holds
+    one's coefficients after another's, and `intercepts` has a column for each."""
+
+    Cs: np.ndarray
+    coefs: csr_matrix
+    intercepts: np.ndarray
+    gaps: np.ndarray
+    classes: np.ndarray
+    feature_names: list[str] | None
+
+    def coef(self, step: int) -> np.ndarray:
+        """The `coef_` of `Cs[step]`."""
+        return self.coefs[step].toarray().reshape(self.intercepts[step].size, -1)
+
+
+def regularization_path(
+    X: Any,
+    y: Any,
+    Cs: Any = 30,
+    l1_ratio: float = 1.0,
+    *,
+    sample_weight: Any = None,
+    offset: Any = None,
+    **options: Any,
+) -> Path:
+    """Fit every C to `tol`, each from the solution of the one below.
+
+    `Cs` is a list, or a count: that many, over three decades from the C at which the first
+    coefficient leaves zero. `options` are `LogisticRegression`'s, such as `tol` and `n_jobs`.
+    """
+    parameters.check({"Cs": Cs})
+    if unused := {"C", "penalty", "cv", "threshold", "warm_start"}.intersection(options):
+        raise TypeError(f"regularization_path takes no {min(unused)}")
+    model = LogisticRegression(l1_ratio=l1_ratio, **options)
+    data = model._data(X, y, sample_weight, offset)
+    recipe = model._recipe(data.classes, data.kind, data.class_weights)
+    design, settings = model._design(data, data.block, recipe), recipe.settings
+    if parameters.is_real(Cs):
+        Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
+    Cs = np.array(Cs, np.float64)
+
+    rows, start = {}, None
+    intercepts, gaps = np.empty((len(Cs), design.shape.n_lanes)), np.empty(len(Cs))
+    for step in np.argsort(Cs, kind="stable").tolist():
+        result = fit(design, replace(settings, C=Cs[step]), start)
+        warn_if_unfinished(result, settings)
+        start, gaps[step] = result.coefficients, result.gap
+        rows[step], intercepts[step] = sparse_row(start[:-1].T), start[-1]
+    coefs = vstack([rows[step] for step in range(len(Cs))], "csr")
+    intercepts = intercepts[:, 0] if data.kind == "binary" else intercepts
+    return Path(Cs, coefs, intercepts, gaps, data.classes, data.feature_names)
+
+
+def sparse_row(array: np.ndarray) -> csr_matrix:
+    cells = array.ravel()
+    places = np.flatnonzero(cells != 0)
+    return csr_matrix((cells[places], places, [0, len(places)]), (1, len(cells)))
+
+
+def _first_C(design: MemoryDesign, settings: Settings) -> float:
+    """Where the loss's pull on some coefficient, with all of them zero, equals its L1 penalty."""
+    coefficients = np.zeros((design.shape.n_columns + 1, design.shape.n_lanes))
+    plain = Settings(fit_intercept=settings.fit_intercept)
+    coefficients[-1] = fit(design.frozen(coefficients), plain).coefficients[-1]
+    problem = replace(settings, C=1.0, l1_ratio=max(settings.l1_ratio, LEAST_L1_RATIO)).problem(
+        design
+    )
+    pull, l1 = abs(problem.evaluate(coefficients).gradient[:-1]), problem.penalty.l1
+    return 1 / (float((pull / np.where(l1 > 0, l1, np.inf)).max()) or 1.0)

@@ -1,0 +1,115 @@
+"""From a table of numbers, categories, dates and text to a classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fastlr.csr import Csr
+from fastlr.estimators.base import Classifier
+from fastlr.estimators.table_encoder import TableParameters
+from fastlr.features.table import TableFeaturizer
+from fastlr.predictor import Predictor
+
+
+class TableClassifier(TableParameters, Classifier):
+    """Logistic regression on the features of `TableEncoder`, with C chosen by cross-validation.
+
+    A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.
+    Labels are one class for each row, lists of labels, or several 0/1 columns (one-vs-all).
+
+    Parameters
+    ----------
+    C : float or "auto", default="auto"
+        "auto" takes the value from 0.01 to 10 with the least held-out log loss, for each label.
+    cv : int, float, splitter or list of (train, test), default=None
+        None is three shuffled folds. Give rows that are in time order a `TimeSeriesSplit`.
+    categorical, text, drop, bins, degree, cross, n_features
+        As in `TableEncoder`.
+    l1_ratio, tol, max_iter, class_weight, multi_class, threshold, negative_rate, solver, \
+random_state, n_jobs
+        As in `LogisticRegression`.
+
+    Attributes
+    ----------
+    roles_ : dict
+        As in `TableEncoder`.
+    featurizer_ : TableFeaturizer
+    coef_, intercept_, classes_, gap_, solver_, n_iter_, history_, C_, threshold_, validation_
+        As in `LogisticRegression`.
+    """
+
+    _auto_Cs = np.logspace(-2, 1, 7)
+
+    def __init__(
+        self,
+        *,
+        C: float | str = "auto",
+        l1_ratio: float = 0.0,
+        categorical: Any = None,
+        text: Any = None,
+        drop: Any = None,
+        bins: int = 32,
+        degree: int = 1,
+        cross: Any = None,
+        n_features: int | None = None,
+        class_weight: Any = None,
+        multi_class: str = "auto",
+        threshold: Any = None,
+        negative_rate: float | None = None,
+        cv: Any = None,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        solver: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.categorical = categorical
+        self.text = text
+        self.drop = drop
+        self.bins = bins
+        self.degree = degree
+        self.cross = cross
+        self.n_features = n_features
+        self.class_weight = class_weight
+        self.multi_class = multi_class
+        self.threshold = threshold
+        self.negative_rate = negative_rate
+        self.cv = cv
+        self.tol = tol
+        self.max_iter = max_iter
+        self.solver = solver
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        validation: Any = None,
+    ) -> Self:
+        """Fit all the rows of the table `X`.
+
+        Rows of one of the `groups` are held out together. `validation=(X, y[, sample_weight])` is
+        used in place of `cv`, and never trained on.
+        """
+        return self._fit(X, y, sample_weight, None, groups, validation)
+
+    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Csr, TableFeaturizer, None]:
+        featurizer, matrix = TableFeaturizer.fit_transform(
+            X, self._table_options(), self.n_jobs, weights
+        )
+        return matrix, featurizer, None
+
+    def _one_row(self, row: Any, predictor: Predictor) -> Any:
+        return dict(row) if hasattr(row, "to_dict") and np.ndim(row) == 1 else row
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags

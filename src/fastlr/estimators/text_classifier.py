@@ -1,0 +1,167 @@
+"""From texts in any script to a calibrated classifier."""
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fastlr.block import Block
+from fastlr.classes import MULTILABEL, codes
+from fastlr.csr import Csr
+from fastlr.estimators.base import Classifier, Data
+from fastlr.features.text import TextFeaturizer, TextOptions
+from fastlr.features.text_columns import class_counts
+from fastlr.matrix import Matrix
+from fastlr.selection.naive_bayes import column_factors
+from fastlr.selection.rows import weights_of
+
+
+class TextClassifier(Classifier):
+    """Logistic regression on the n-grams of texts, with calibrated probabilities.
+
+    Texts are an iterable of `str`, or a pandas, Polars or Arrow column. Labels are one class for
+    each text, a list of labels for each, or a 0/1 matrix. The features are `TextVectorizer`'s, each
+    scaled by how well naive Bayes finds that it tells the classes apart.
+
+    Parameters
+    ----------
+    C : float or "auto", default=20.0
+        "auto" takes the value from 1 to 1,000 with the least held-out log loss.
+    calibrate : bool, default=True
+        Find, on held-out texts, the multiplier of the logits that gives the least log loss.
+    cv : int, float, splitter or list of (train, test), default=None
+        None holds out a fifth of the texts, or uses folds if `C` or `threshold` needs them. With
+        None or a number, copies of one text are held out together.
+    ngram_range, char_grams, min_df, weighting, n_features
+        As in `TextVectorizer`.
+    l1_ratio, tol, max_iter, class_weight, multi_class, threshold, negative_rate, solver, \
+random_state, n_jobs
+        As in `LogisticRegression`.
+
+    Attributes
+    ----------
+    logit_scale_ : float
+        The calibration's multiplier: logits are this times the margins of `coef_` and `intercept_`.
+    featurizer_ : TextFeaturizer
+    coef_, intercept_, classes_, gap_, solver_, n_iter_, history_, C_, threshold_, validation_
+        As in `LogisticRegression`.
+    """
+
+    _auto_Cs = np.logspace(0, 3, 7)
+
+    def __init__(
+        self,
+        *,
+        C: float | str = 20.0,
+        l1_ratio: float = 0.0,
+        calibrate: bool = True,
+        ngram_range: tuple[int, int] = (1, 2),
+        char_grams: bool | Literal["auto"] = "auto",
+        min_df: float = 1,
+        weighting: str = "tfidf",
+        n_features: int | None = None,
+        class_weight: Any = None,
+        multi_class: str = "auto",
+        threshold: Any = None,
+        negative_rate: float | None = None,
+        cv: Any = None,
+        tol: float = 1e-4,
+        max_iter: int | None = None,
+        solver: str = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.calibrate = calibrate
+        self.ngram_range = ngram_range
+        self.char_grams = char_grams
+        self.min_df = min_df
+        self.weighting = weighting
+        self.n_features = n_features
+        self.class_weight = class_weight
+        self.multi_class = multi_class
+        self.threshold = threshold
+        self.negative_rate = negative_rate
+        self.cv = cv
+        self.tol = tol
+        self.max_iter = max_iter
+        self.solver = solver
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        validation: Any = None,
+    ) -> Self:
+        """Fit all the texts `X`.
+
+        Texts of one of the `groups` are held out together. `validation=(X, y[, sample_weight])` is
+        used in place of `cv`, and never trained on.
+        """
+        return self._fit(X, y, sample_weight, None, groups, validation)
+
+    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
+        options = TextOptions(
+            self.ngram_range, self.char_grams, self.min_df, self.weighting, self.n_features
+        )
+        featurizer, matrix = TextFeaturizer.fit(X, options, self.n_jobs, weights)
+        if not len(matrix.indices):
+            raise ValueError(
+                "the texts gave no features: they are empty, or too few or too short for "
+                f"min_df={self.min_df} and ngram_range={self.ngram_range}"
+            )
+        return self._trusted(matrix), featurizer, None
+
+    def _trusted(self, matrix: Csr) -> Matrix:
+        """Our own featuriser's matrix needs none of `pack`'s checks."""
+        return Matrix(*matrix.shape, matrix.indptr, matrix.indices, matrix.values, self.n_jobs)
+
+    def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
+        """Columns that no training row holds are dropped too, as an unseen text's words would be."""
+        block, featurizer, matrix = data.block, data.featurizer, _csr(data.block.matrix)
+        assert isinstance(featurizer, TextFeaturizer)
+        weights = weights_of(block) if counts is None else weights_of(block) * counts
+        if data.kind in MULTILABEL:
+            n_classes, classes = 1, np.zeros(len(weights), int)
+        else:
+            n_classes, classes = len(data.classes), codes(block.targets, data.kind).astype(int)
+        totals = np.bincount(classes, weights, n_classes)
+        classes[weights == 0] = -1
+        documents = class_counts(matrix, classes, n_classes, weights, self.n_jobs)
+        factors = column_factors(documents, totals)
+        block = replace(
+            block, matrix=self._trusted(featurizer.rescale(matrix, factors, self.n_jobs))
+        )
+        return block, featurizer.scaled(factors) if counts is None else featurizer
+
+    def _copies(self, data: Data) -> np.ndarray:
+        """A text held out while its copy is trained on would make the model look sure and right.
+
+        Copies have equal sums of values and of columns; the first of those does not depend on
+        the order of the texts.
+        """
+        indptr, indices, values, _ = _csr(data.block.matrix)
+        assert values is not None
+        filled = np.flatnonzero(np.diff(indptr))
+        keys = -1.0 - np.arange(len(indptr) - 1, dtype=complex)  # empty texts are no copies
+        keys.real[filled] = np.add.reduceat(values, indptr[filled])
+        keys.imag[filled] = np.add.reduceat(indices, indptr[filled], dtype=np.int32)
+        return keys
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _csr(matrix: Matrix) -> Csr:
+    assert matrix.indptr is not None and matrix.indices is not None
+    return Csr(matrix.indptr, matrix.indices, matrix.values, matrix.n_columns)

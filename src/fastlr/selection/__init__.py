@@ -1,0 +1,1 @@
+"""Choices made on held-out rows: C, the logit scale and thresholds. No estimator is seen here."""

@@ -1,0 +1,98 @@
+"""Held-out margins beside their labels, and how good they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fastlr.block import Block
+from fastlr.classes import MULTILABEL, codes
+from fastlr.design import labelled
+from fastlr.kernels import core
+from fastlr.matrix import Matrix
+from fastlr.predictor import log_probabilities
+from fastlr.selection.rows import weights_of
+
+
+class Curve(NamedTuple):
+    """For each distinct score, from the highest down, the weight of the rows at or above it."""
+
+    scores: np.ndarray
+    positives: np.ndarray
+    negatives: np.ndarray
+
+    @classmethod
+    def of(cls, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
+        order = np.argsort(scores)[::-1]
+        scores, weights = scores[order], weights[order]
+        positives = weights * truth[order]
+        last = np.append(scores[1:] != scores[:-1], True)
+        return cls(scores[last], positives.cumsum()[last], (weights - positives).cumsum()[last])
+
+    @property
+    def auc(self) -> float:
+        """NaN unless both classes are present."""
+        pairs = self.positives[-1] * self.negatives[-1]
+        area = np.trapezoid(np.append(0, self.positives), np.append(0, self.negatives))
+        return float(area / pairs) if pairs > 0 else np.nan
+
+
+@dataclass
+class Outcomes:
+    """Rows that a model was not trained on. All have weight."""
+
+    kind: str
+    logits: np.ndarray  # rows × lanes
+    targets: np.ndarray  # never sparse
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, kind: str, blocks: Sequence[Block], logits: Sequence[np.ndarray]) -> Self:
+        weights = np.concatenate([weights_of(block) for block in blocks])
+        targets = np.concatenate([dense(block.targets) for block in blocks])
+        rows = slice(None) if weights.all() else weights > 0
+        return cls(kind, np.concatenate(logits)[rows], targets[rows], weights[rows])
+
+    @classmethod
+    def checked(cls, kind: str, logits: np.ndarray, targets: Any, weights: Any) -> Self:
+        """Of targets and weights that have yet to be checked against the logits."""
+        n_classes = logits.shape[1] if kind == "softmax" else None
+        block = labelled(Matrix.without_columns(len(logits)), targets, n_classes, weights)
+        return cls.of(kind, [block], [logits])
+
+    def curve(self, lane: int) -> Curve:
+        return Curve.of(self.logits[:, lane], self.targets[:, lane], self.weights)
+
+    def log_loss(self) -> float:
+        """With several labels, their mean."""
+        if self.kind != "ovr":
+            return float(losses(self.logits, self.targets, self.weights).mean())
+        logs = log_probabilities(self.logits, self.kind)[self.targets != 0]
+        return -float(np.average(logs, weights=self.weights))
+
+    def summary(self) -> dict[str, float]:
+        """Log loss; accuracy, if classes are exclusive; AUC, if it is defined for any label."""
+        scores = {"log_loss": self.log_loss()}
+        if self.kind not in MULTILABEL:
+            chosen = self.logits[:, 0] > 0 if self.kind == "binary" else self.logits.argmax(axis=1)
+            right = chosen == codes(self.targets, self.kind)
+            scores["accuracy"] = float(np.average(right, weights=self.weights))
+        if self.kind == "binary" or self.kind in MULTILABEL:
+            areas = np.array([self.curve(lane).auc for lane in range(self.logits.shape[1])])
+            if not np.isnan(areas).all():
+                scores["auc"] = float(np.nanmean(areas))
+        return scores
+
+
+def dense(targets: Any) -> np.ndarray:
+    return targets if isinstance(targets, np.ndarray) else targets.toarray(order="C")
+
+
+def losses(logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.ndarray:
+    """The mean log loss of each problem: one under softmax, and otherwise one for each lane."""
+    n_rows, lanes = logits.shape
+    block = Block(Matrix.without_columns(n_rows), dense(targets), lanes, weights, logits)
+    totals, weight = np.zeros((2, lanes)), n_rows if weights is None else weights.sum()
+    core.evaluate(block, 1.0, np.zeros((1, lanes)), totals)
+    return (totals[0].sum(keepdims=True) if block.softmax else totals[0]) / (weight or np.nan)
