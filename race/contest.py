@@ -18,7 +18,7 @@ from asv_benchmarks.objective import objectives
 from .sides import FASTLR, compile_in_parent, warm_up
 from .timing import measure
 
-REFERENCE_TOL = 1e-8  # of the fit that gives the first best objective
+REFERENCE_TOL = 1e-7  # of the fit that gives the first best objective
 RUNGS = 22  # two to a decade
 ABOVE_THE_TOP = 5  # one looser try, for a side whose loosest tolerance already arrives
 CLOSE = 1.25  # a side within this factor of the leader may yet win when both are repeated
@@ -89,11 +89,11 @@ class Entrant:
                 self.run(ABOVE_THE_TOP * self.side.loosest, limit)
             ahead = [accuracy for accuracy in accuracies if distance > accuracy]
             # Longer fits end no nearer, as when a peer penalises the intercept.
-            stalled = len(plateau) > 2 and plateau[0].seconds > 1.5 * plateau[-1].seconds
+            stalled = len(plateau) > 3 and plateau[0].seconds > 1.5 * plateau[-1].seconds
             if not ahead or (stalled and distance < 0.01):
                 return
-            # Distance falls with the square of a tolerance at best, which is a decade a rung.
-            needed = int(np.clip(log10(distance / max(ahead)), 1, 4))
+            # Skip the rungs that could not reach the next accuracy.
+            needed = int(np.clip(2 * log10(distance / max(ahead)) / self.side.power, 1, 4))
             rung += max(needed, 2 ** (len(plateau) - 2))
 
     def repeat(self, accuracy, rules):

@@ -15,9 +15,9 @@ from . import tables
 from .contest import Rules, contest, lead, time_fit
 from .sides import CORES, FASTLR, PEERS
 
-# A peer gets 15 times fastlr's time, but at least 2 s; past 12 s, only enough to show a target.
+# A peer gets 15 times fastlr's time, but at least 0.5 s; past 12 s, only enough to show a target.
 BRISK = Rules(
-    cap=lambda seconds: max(2, min(15 * seconds, 12), 5.5 * seconds),
+    cap=lambda seconds: max(0.5, min(15 * seconds, 12), 5.5 * seconds),
     repeat_under=2,
     everyone_under=0.75,
 )
@@ -31,7 +31,7 @@ MEAN_TARGET = 6
 DUAL, NEWTON, L1, SNAP = "LIBLINEAR dual", "LIBLINEAR Newton", "LIBLINEAR L1", "Snap ML"
 SAG, SAGA, LBFGS = "scikit-learn sag", "scikit-learn saga", "scikit-learn lbfgs"
 CG, CHOLESKY = "scikit-learn newton-cg", "scikit-learn newton-cholesky"
-PER_CORE = "LIBLINEAR Newton, a label a core"
+PER_CORE = "LIBLINEAR Newton, a core a fit"
 # workload: the target ratio, and the likeliest peers, the very likeliest first
 ENTRIES = {
     "text-l2": (3, [DUAL, NEWTON, SNAP]),
@@ -56,10 +56,10 @@ ENTRIES = {
     "dense-tall": (2, [LBFGS, CHOLESKY, "glum"]),
     "dense-wide": (2, [LBFGS, CG, NEWTON]),
     "adult": (3, [CHOLESKY, "glum"]),
-    "heart_scale": (1, [NEWTON]),
+    "heart_scale": (1, [PER_CORE]),
 }
 # Unless the race is thorough, peers fit only this many of the labels, drawn with a seed.
-SAMPLED_LABELS = {"purchase-18": 2, "goemotions": 8, "cooking": 40}
+SAMPLED_LABELS = {"purchase-18": 2, "goemotions": 4, "cooking": 24}
 
 
 def loaded(names):

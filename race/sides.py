@@ -29,6 +29,7 @@ class Side(NamedTuple):
     fit: Callable  # (workload, tol=) -> Fit
     loosest: float = 0.1  # the top of its ladder of tolerances
     applies: Callable = lambda work: True
+    power: int = 2  # distance falls with at most this power of `tol`: 2 for a gradient, 1 for a gap
 
 
 # A peer takes (X, y, l1_ratio, tol) and returns a function from C to (coefficients, intercepts),
@@ -135,6 +136,7 @@ THREADS = f"-m {CORES}"
 PEERS = {
     "LIBLINEAR dual": _peer(partial(_liblinear, "-s 7"), 10, "l2"),
     "LIBLINEAR Newton": _peer(partial(_liblinear, f"-s 0 -R {THREADS}"), 0.1, "l2", threaded=True),
+    "LIBLINEAR Newton, a core a fit": _peer(partial(_liblinear, "-s 0 -R"), 0.1, "l2"),
     "LIBLINEAR L1": _peer(partial(_liblinear, f"-s 6 -R {THREADS}"), 0.1, "l1", threaded=True),
     "Snap ML": _peer(_snapml, 0.1, "l2", threaded=True),
     "scikit-learn lbfgs": _peer(partial(_sklearn, "lbfgs"), 1e-2, "l2", softmax=True),
@@ -150,15 +152,11 @@ PEERS = {
     "glum": _peer(_glum, 1e-2, ANY, threaded=True, narrow=True),
     "cyanure": _peer(_cyanure, 0.1, ANY, softmax=True, threaded=True),
 }
-PEERS["LIBLINEAR Newton, a label a core"] = Side(
-    partial(_fit, partial(_liblinear, "-s 0 -R"), False),
-    applies=lambda work: work.kind == "labels" and not work.l1_ratio,
-)
-FASTLR = Side(objective.fit)
+FASTLR = Side(objective.fit, power=1)
 
 
 def forced(solver):
-    return Side(partial(objective.fit, solver=solver))
+    return FASTLR._replace(fit=partial(objective.fit, solver=solver))
 
 
 def warm_up(side, work):
