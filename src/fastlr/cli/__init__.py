@@ -1,0 +1,39 @@
+"""The `fastlr` command. Each subcommand is a module with a `run`, imported only when it is used."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fastlr.cli import console
+from fastlr.cli.arguments import parse
+
+# What the library raises for bad input or a lack of means. Anything else is a bug, and shows as one.
+MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, NotImplementedError)
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        args = parse(argv)
+        with warnings.catch_warnings():
+            warnings.showwarning = console.show_warning
+            import_module(f"fastlr.cli.{args.module}").run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+    except MISTAKES as error:
+        console.show_error(error)
+        return 1
+    return 0
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, and would report the closed pipe again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,166 @@
+"""Which columns of a file hold what: from the options, the header, and a model if there is one."""
+
+import re
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fastlr.cli.labelling import separators_for
+from fastlr.cli.rows import Columns, open_source
+from fastlr.columns import find_column, folded, matching_columns, numbered
+from fastlr.predictor import Predictor
+from fastlr.readers import Source
+
+LABEL_NAMES = ["label", "labels"]
+# Columns that only number the rows, as spreadsheets and pandas name them.
+ROW_NUMBERS = {"id", "index", "unnamed: 0"}
+
+
+def column(source: Source, name: str) -> str:
+    """The header's spelling of a name."""
+    try:
+        return find_column(name, source.columns, source.name)
+    except ValueError as error:
+        if source.format == "libsvm":
+            raise ValueError(f'{source.name} is a LIBSVM file, with no column "{name}"') from None
+        if re.fullmatch(r"(column)?\d+", name) and numbered(0) not in source.columns:
+            raise ValueError(f"{error}. If it has no header, pass --no-header") from None
+        raise
+
+
+def named(source: Source, values: Sequence[str]) -> list[str]:
+    """The columns that an option names. A comma separates names, unless it is part of one."""
+    names = [
+        name
+        for value in values
+        for name in ([value] if matching_columns(value, source.columns) else value.split(","))
+    ]
+    return list(dict.fromkeys(column(source, name.strip()) for name in names))
+
+
+def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> list[str]:
+    """Those given, or the column called label, or the only one beside the text."""
+    if given:
+        return named(source, given)
+    if source.format == "libsvm":
+        return LABEL_NAMES[:1]
+    for name in LABEL_NAMES:
+        if matching_columns(name, source.columns):
+            return [column(source, name)]
+    texts = [found for name in text or ["text"] for found in matching_columns(name, source.columns)]
+    others = [name for name in source.columns if name not in texts]
+    if texts and len(others) == 1:
+        return others
+    if source.format == "text":
+        raise ValueError(
+            f"{source.name} reads as plain text, with no labels; if it has some, name its --format"
+        )
+    try:
+        return [column(source, LABEL_NAMES[0])]
+    except ValueError as error:
+        raise ValueError(f"{error}. Name the label's column with --label") from None
+
+
+def lone_column(names: Sequence[str]) -> str | None:
+    """The only one of the columns that is more than a row number."""
+    others = [name for name in names if folded(name) not in ROW_NUMBERS]
+    if len(others) == 2 and others[0] == numbered(0) and others[1] != numbered(1):
+        return others[1]  # beside an index with no name
+    return others[0] if len(others) == 1 else None
+
+
+def load_model(args: Namespace) -> Predictor:
+    predictor = Predictor.load(args.model)
+    if args.text and predictor.input != "text":
+        raise ValueError(
+            f"--text is for a model of text, and {args.model} takes a {predictor.input}"
+        )
+    return predictor if args.threshold is None else predictor.with_threshold(args.threshold)
+
+
+def for_model(
+    predictor: Predictor, args: Namespace, keep: Sequence[str] = (), labelled: bool = False
+) -> tuple[Source, Columns]:
+    """The files in `args.data`, and the columns of them that a model needs."""
+    kinds = _kinds(predictor, args.text)
+    labels = (args.label or _trained_labels(predictor)) if labelled else []
+    expect = [*kinds, *keep, *labels, *(LABEL_NAMES if labelled else ())] if kinds else []
+    source = open_source(args.data, args, expect, predicting=True)
+    columns = Columns(predictor.input, n_columns=predictor.n_features)
+    if labelled:
+        columns = _with_labels(columns, source, predictor, args)
+    as_written = None if source.format == "parquet" else "string"
+    columns = replace(columns, carried=dict.fromkeys(named(source, keep), as_written))
+
+    if source.format == "libsvm" and predictor.input == "matrix":
+        return source, replace(columns, first_index=predictor.first_index)
+    taken = [*columns.labels, columns.weight, *(predictor.label_columns or LABEL_NAMES)]
+    others = [name for name in source.columns if name not in taken]
+    if predictor.input == "text" and not args.text:
+        kinds = {_text_column(source, next(iter(kinds)), others): "string"}
+    elif not kinds:
+        kinds = dict.fromkeys(_positional(source, predictor.n_features, others, columns), "number")
+    for name in kinds:
+        column(source, name)
+    return source, replace(columns, features=list(kinds), kinds=kinds)
+
+
+def _kinds(predictor: Predictor, text: str | None) -> dict[str, str]:
+    if predictor.input == "text":
+        return {text or predictor.text_column or "text": "string"}
+    if predictor.input == "table":
+        return predictor.featurizer.kinds  # type: ignore[union-attr]
+    return dict.fromkeys(predictor.feature_names or (), "number")
+
+
+def _trained_labels(predictor: Predictor) -> list[str]:
+    by_name = predictor.kind == "labels" and predictor.classes.dtype.kind in "OU"
+    return predictor.label_columns or (predictor.classes.tolist() if by_name else [])
+
+
+def _with_labels(
+    columns: Columns, source: Source, predictor: Predictor, args: Namespace
+) -> Columns:
+    trained = _trained_labels(predictor)
+    usable = any(matching_columns(name, source.columns) for name in trained)
+    numbered_columns = any(re.fullmatch(r"column\d+", name) for name in trained)
+    given = args.label or (trained if usable or numbered_columns else [])
+    text = list(_kinds(predictor, args.text)) if predictor.input == "text" else []
+    separators = separators_for(predictor.classes) if predictor.multilabel else ""
+    return replace(
+        columns,
+        labels=find_labels(source, given, text),
+        separators=re.escape(args.label_separator or "") or separators,
+        weight=args.weight and column(source, args.weight),
+    )
+
+
+def _text_column(source: Source, trained: str, others: list[str]) -> str:
+    """The column that the model was trained on or, failing that, the only one that there is."""
+    if source.format in ("text", "fasttext"):
+        return "text"
+    if matching_columns(trained, source.columns):
+        return trained
+    lone = lone_column(others)
+    # A first line that is a sentence is a row, which must not vanish as the header.
+    if lone is None or not lone.isidentifier():
+        try:
+            return column(source, trained)
+        except ValueError as error:
+            advice = "Name the text's column with --text; with no header, pass --no-header"
+            raise ValueError(f"{error}. {advice}") from None
+    if lone != "text" and not re.fullmatch(r"column\d+", lone):
+        warnings.warn(f'reading the text from the column headed "{lone}"', stacklevel=2)
+    return lone
+
+
+def _positional(source: Source, n_features: int, others: list[str], columns: Columns) -> list[str]:
+    """The columns for a model of a matrix that had no names."""
+    for names in (others, [name for name in others if name not in columns.carried]):
+        if len(names) == n_features and source.format != "text":
+            return names
+    raise ValueError(
+        f"the model takes a LIBSVM file or {n_features:,} columns of numbers, but {source.name} "
+        f"reads as {source.format} with {len(others):,}; if it is LIBSVM, pass --format libsvm"
+    )

@@ -1,0 +1,84 @@
+"""`fastlr eval`: score a model a batch at a time, then print the results and write the report."""
+
+import json
+import math
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from fastlr.atomic import atomic_write
+from fastlr.classes import encode
+from fastlr.cli import labelling
+from fastlr.cli.choosing import for_model, load_model
+from fastlr.cli.console import aligned, printable, progress
+from fastlr.cli.outputs import check_output
+from fastlr.cli.rows import Rows, report_unlabelled
+from fastlr.cli.scoring import one_row, pieces
+from fastlr.evaluation import Evaluation
+from fastlr.report import tables
+from fastlr.report.mistakes import WorstMistakes
+from fastlr.report.page import page
+
+PRINTED_CLASSES = 30
+
+
+def run(args: Namespace) -> None:
+    if args.report is not None:
+        check_output(args.report, [args.model, *args.data])
+    predictor = load_model(args)
+    source, columns = for_model(predictor, args, labelled=True)
+    evaluation, worst = Evaluation(predictor), WorstMistakes(predictor)
+    n_read, unknown = 0, {}
+    with progress("evaluating") as count:
+        for rows in columns.batches(source, predictor.classes.tolist()):
+            if predictor.kind == "lists" and len(columns.labels) == 1:
+                y, new = labelling.without_unknown(rows.y, predictor.classes)
+                rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(new)
+            if len(rows.y):
+                _score(rows, n_read, evaluation, worst if args.report else None, args.threads)
+            n_read += len(rows.present)
+            count(len(rows.present))
+        report_unlabelled(source, evaluation.n_rows, n_read)
+        labelling.warn_of_unknown(list(unknown))
+        results = evaluation.results()
+        if args.report is not None:
+            html = page(evaluation, results, worst.mistakes, args.model, source.name)
+            with atomic_write(args.report) as file:
+                file.write(html.encode(errors="replace"))
+    print(
+        json.dumps(_without_nan(results), default=str) if args.json else _text(evaluation, results)
+    )
+
+
+def _score(
+    rows: Rows, n_before: int, evaluation: Evaluation, worst: WorstMistakes | None, n_jobs: Any
+) -> None:
+    predictor = evaluation.predictor
+    targets = encode(rows.y, predictor.classes, predictor.kind)
+    numbers = n_before + 1 + np.flatnonzero(rows.present)
+    for part, logits in pieces(predictor, rows, n_jobs):
+        weights = None if rows.weights is None else rows.weights[part]
+        losses = evaluation.add(logits, targets[part], weights)
+        for place in worst.candidates(losses) if worst else ():
+            row = part.start + place
+            data = one_row(predictor, rows, row)
+            worst.add(losses[place], numbers[row], data, logits[[place]], targets[[row]])  # type: ignore[union-attr]
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: _without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_nan, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _text(evaluation: Evaluation, results: dict[str, Any]) -> str:
+    shown = tables.largest_classes(results, PRINTED_CLASSES)
+    per_class = aligned(tables.per_class(shown))
+    if hidden := len(results["classes"]) - len(shown):
+        per_class += f"\nand {hidden:,} with fewer rows, which --json lists"
+    parts = [printable(tables.overview(results)), aligned(tables.scores(results)), per_class]
+    return "\n\n".join(filter(None, [*parts, aligned(tables.confusion(evaluation))]))

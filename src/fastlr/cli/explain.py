@@ -1,0 +1,81 @@
+"""`fastlr explain`: the reasons for one prediction, or a model's strongest features."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from fastlr.classes import class_number, listed
+from fastlr.cli.choosing import for_model, load_model
+from fastlr.cli.console import aligned, printable
+from fastlr.cli.scoring import one_row
+from fastlr.explanations import explain, strongest_features
+from fastlr.predictor import Predictor
+
+
+def run(args: Namespace) -> None:
+    predictor = load_model(args)
+    labels = None if args.wanted is None else [_label(predictor, args.wanted)]
+    rows = [_typed_row(predictor, text) for text in args.rows]
+    if args.data:
+        rows.append(_row_of_file(predictor, args))
+    if rows:
+        print("\n\n".join(_reasons(predictor, row, labels, args.top) for row in rows))
+    else:
+        print("\n\n".join(_strongest(predictor, labels, args.top)))
+
+
+def _label(predictor: Predictor, wanted: str) -> Any:
+    number = class_number(predictor.classes, wanted)
+    if number is None:
+        raise ValueError(f'the model has no class "{wanted}"; it has {listed(predictor.classes)}')
+    return predictor.classes.tolist()[number]
+
+
+def _typed_row(predictor: Predictor, text: str) -> Any:
+    if predictor.input == "text":
+        return text
+    if predictor.input == "table" and text.lstrip().startswith("{"):
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            raise ValueError(f"the row is not valid JSON: {error}") from None
+    as_json = """, or as JSON such as '{"age": 30}'""" if predictor.input == "table" else ""
+    raise ValueError(
+        f"the model takes a {predictor.input}, not text; give a row by --data FILE --row N{as_json}"
+    )
+
+
+def _row_of_file(predictor: Predictor, args: Namespace) -> Any:
+    source, columns = for_model(predictor, args)
+    passed = 0
+    for rows in columns.batches(source):
+        if args.row <= passed + len(rows.present):
+            return one_row(predictor, rows, args.row - passed - 1)
+        passed += len(rows.present)
+    raise ValueError(f"there is no --row {args.row}: {source.name} has {passed:,} rows")
+
+
+def _predicted(predictor: Predictor, row: Any) -> list[Any]:
+    """The class or labels chosen for a row, or else the likeliest label."""
+    logits = predictor.logits([row] if isinstance(row, str) else row)
+    choices = predictor.choices(logits)
+    numbers = np.flatnonzero(choices) if predictor.multilabel else choices
+    return predictor.classes[numbers if len(numbers) else logits.argmax(axis=1)].tolist()
+
+
+def _reasons(predictor: Predictor, row: Any, labels: list[Any] | None, top: int) -> str:
+    lines = [f'"{row[:200]}"'] if isinstance(row, str) else []
+    for label in labels or _predicted(predictor, row):
+        lines += str(explain(predictor, row, label)).split("\n")
+    return "\n".join(map(printable, lines))
+
+
+def _strongest(predictor: Predictor, labels: list[Any] | None, top: int) -> list[str]:
+    strongest = strongest_features(predictor, top)
+    tables = {
+        label: aligned([(f"{weight:+8.3f}", name) for name, weight in strongest[label]], names=2)
+        for label in labels or strongest
+    }
+    return [f"{printable(label)}\n{table or '  (none)'}" for label, table in tables.items()]

@@ -1,0 +1,108 @@
+"""A file's labels: lists in cells, rows with none, and the order of the classes."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastlr.classes import class_number, listed
+from fastlr.readers import Labels, labels
+from fastlr.readers.arrays import (
+    contiguous,
+    from_numpy,
+    is_list,
+    is_string,
+    string_lists,
+    to_numpy,
+)
+
+# What people put between the labels of one cell.
+USUAL_SEPARATORS = "|,;"
+
+
+def read_labels(table: pa.Table, classes: Sequence[Any], separators: str = "") -> Labels:
+    """The labels of one column or, as a table, of several. A row needs a value in each."""
+    if table.num_columns == 1:
+        column = contiguous(table[0])
+        return labels(_split(column, separators) if separators else column, classes)
+    present = np.logical_and.reduce([labels(column).present for column in table.columns])
+    return Labels(table.filter(from_numpy(present)), present)
+
+
+def _split(column: pa.Array, separators: str) -> pa.Array:
+    """An empty cell is a row to which no label applies."""
+    if is_list(column.type):
+        return column
+    coded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
+    cells = [_items(cell or "", separators) for cell in coded.dictionary.to_pylist()]
+    return string_lists(cells).take(coded.indices)
+
+
+def _items(cell: str, separators: str) -> list[str]:
+    if cell.startswith("[") and cell.endswith("]"):  # as pandas writes a list
+        return [item.strip(" '\"") for item in re.split(separators, cell[1:-1])]
+    return re.split(separators, cell)
+
+
+def separators_for(classes: np.ndarray) -> str:
+    """Whatever no label of a multi-label model holds can only stand between two of them."""
+    held = set("".join(map(str, classes)))
+    return "|".join(re.escape(mark) for mark in f"{USUAL_SEPARATORS} " if mark not in held)
+
+
+def warn_of_lists(y: Any) -> None:
+    """Cells such as `a|b` are classes unless the user says otherwise; say so if `a` is one too."""
+    if not (isinstance(y, pa.Array) and is_string(y.type)):
+        return
+    found = set(y.unique().to_pylist())
+    for mark in USUAL_SEPARATORS:
+        for label in sorted(label for label in found if mark in label):
+            parts = [part.strip() for part in _items(label, re.escape(mark))]
+            if label.startswith("['") or found.intersection(parts):
+                advice = f'if it is a list of labels, pass --label-separator "{mark}"'
+                return warnings.warn(
+                    f"{listed([label])} is taken as one class; {advice}", stacklevel=2
+                )
+
+
+def without_unknown(y: pa.Array, classes: np.ndarray) -> tuple[pa.Array, list[Any]]:
+    """Lists of the labels that a multi-label model has, and the labels that were taken out."""
+    items = y.flatten() if is_list(y.type) else y
+    lengths = to_numpy(y.value_lengths()) if is_list(y.type) else np.ones(len(y), int)
+    coded, names = items.dictionary_encode(), set(map(str, classes))
+    found = coded.dictionary.to_pylist()
+    known = np.array([str(label) in names for label in found], bool)
+    if known.all() or not known.any():  # with none known, it is the wrong column or model
+        return y, []
+    kept = known[to_numpy(coded.indices)]
+    ends = np.append(0, np.cumsum(kept))[np.append(0, np.cumsum(lengths))].astype(np.int32)
+    unknown = [label for label in found if str(label) not in names]
+    return pa.ListArray.from_arrays(from_numpy(ends), items.filter(from_numpy(kept))), unknown
+
+
+def warn_of_unknown(unknown: Sequence[Any]) -> None:
+    if unknown:
+        message = f"the scores leave out labels that the model never saw: {listed(unknown)}"
+        warnings.warn(message, stacklevel=2)
+
+
+def ordered(classes: np.ndarray, positive: str | None) -> np.ndarray:
+    """Exclusive classes, with numerals in order of value, so that `+1` is the yes and not `-1`.
+
+    Plain whole numbers become numbers, as they would be in a data frame.
+    """
+    if classes.dtype.kind in "OU":
+        with suppress(ValueError, TypeError, OverflowError):
+            classes = classes[np.argsort(classes.astype(float), kind="stable")]
+            if (classes.astype(np.int64).astype(str) == classes).all():
+                classes = classes.astype(np.int64)
+    if positive is None:
+        return classes
+    number = class_number(classes, positive)
+    if number is None or len(classes) != 2:
+        raise ValueError(f"--positive must name one of two classes; these are {listed(classes)}")
+    return classes[[1 - number, number]]

@@ -1,0 +1,62 @@
+"""`fastlr predict`: a row out for each row in, a batch at a time."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastlr import writers
+from fastlr.cli.choosing import for_model, load_model
+from fastlr.cli.console import progress
+from fastlr.cli.outputs import check_output
+from fastlr.cli.scoring import pieces
+from fastlr.predictor import Predictor
+from fastlr.readers.arrays import from_numpy
+
+
+def run(args: Namespace) -> None:
+    to_file = args.output not in (None, "-")
+    if to_file:
+        check_output(args.output, [args.model, *args.data])
+    predictor = load_model(args)
+    source, columns = for_model(predictor, args, keep=args.keep)
+    names = from_numpy(predictor.classes)
+
+    def batches() -> Iterator[dict[str, Any]]:
+        for rows in columns.batches(source):
+            for part, logits in pieces(predictor, rows, args.threads):
+                answers = _answers(predictor, names, logits, args.top)
+                kept = {_apart(name, answers): cells[part] for name, cells in rows.carried.items()}
+                yield kept | answers
+                count(len(logits))
+
+    with progress("predicting", wanted=to_file or not sys.stdout.isatty()) as count:
+        writers.write(batches(), args.output)
+
+
+def _apart(name: str, answers: dict[str, Any]) -> str:
+    """A kept column's name in the output. The true `label` is often kept beside ours."""
+    return f"input_{name}" if name in answers else name
+
+
+def _answers(
+    predictor: Predictor, names: pa.Array, logits: np.ndarray, top: int | None
+) -> dict[str, Any]:
+    choices = predictor.choices(logits)
+    if predictor.multilabel:
+        ends = np.append(0, np.cumsum(choices.sum(axis=1))).astype(np.int32)
+        chosen = names.take(from_numpy(choices.nonzero()[1]))
+        answers = {"label": pa.ListArray.from_arrays(from_numpy(ends), chosen)}
+    else:
+        answers = {"label": names.take(from_numpy(choices))}
+    if top is None:
+        headings = (f"p_{label}" for label in predictor.classes.tolist())
+        return answers | dict(zip(headings, predictor.probabilities(logits).T, strict=True))
+    numbers, probabilities = predictor.top(logits, top)
+    for rank in range(numbers.shape[1]):
+        answers[f"label_{rank + 1}"] = names.take(from_numpy(numbers[:, rank]))
+        answers[f"probability_{rank + 1}"] = probabilities[:, rank]
+    return answers

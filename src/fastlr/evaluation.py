@@ -1,0 +1,205 @@
+"""A model's scores on labelled rows that come in batches, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastlr.classes import codes
+from fastlr.predictor import Predictor, probabilities
+from fastlr.selection.scores import Curve, dense
+
+# Probabilities kept as they are, at 9 bytes each. Any more are counted on a grid of log-odds.
+EXACT_CELLS = 1 << 24
+# The grid's steps, shared among the classes, and how far it reaches on either side of zero.
+GRID_STEPS, GRID_REACH = 1 << 22, 24.0
+# Lift is that of this share of the rows, taken from the highest probability down.
+LIFT_SHARE = 0.1
+# Beyond this many classes the confusion matrix, with its square of cells, is not given.
+MOST_CONFUSED = 1000
+
+
+class Rankings:
+    """For each lane, how the probabilities rank the positive rows among the negative ones."""
+
+    def __init__(self, lanes: int) -> None:
+        self._lanes, self._steps = lanes, GRID_STEPS // lanes
+        self._batches: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._cells = 0
+        self._grid: np.ndarray | None = None  # lanes × steps × (negative, positive)
+
+    @property
+    def exact(self) -> bool:
+        return self._grid is None
+
+    def add(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
+        self._batches.append((np.asfortranarray(scores), np.asfortranarray(truth), weights))
+        self._cells += scores.size
+        while self._cells > EXACT_CELLS and self._batches:
+            self._count(*self._batches.pop())
+
+    def _count(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
+        if self._grid is None:
+            self._grid = np.zeros((self._lanes, self._steps, 2))
+        with np.errstate(divide="ignore"):
+            odds = np.log(scores.T / (1 - scores.T))
+        steps = ((odds / GRID_REACH + 1) * (self._steps / 2)).clip(0, self._steps - 1).astype(int)
+        places = 2 * (steps + self._steps * np.arange(self._lanes)[:, None]) + truth.T
+        np.add.at(self._grid.reshape(-1), places.ravel(), np.tile(weights, self._lanes))
+
+    def curves(self) -> Iterator[Curve]:
+        if self._grid is not None:
+            return map(self._of_counts, self._grid)
+        scores, truth, weights = self._joined()
+        return (Curve.of(scores[:, lane], truth[:, lane], weights) for lane in range(self._lanes))
+
+    def pooled(self) -> Curve:
+        """One curve of every row's answer for every lane."""
+        if self._grid is not None:
+            return self._of_counts(self._grid.sum(axis=0))
+        scores, truth, weights = self._joined()
+        return Curve.of(scores.ravel("F"), truth.ravel("F"), np.tile(weights, self._lanes))
+
+    def _joined(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scores, truth, weights = map(np.concatenate, zip(*self._batches, strict=True))
+        self._batches = [(scores, truth, weights)]
+        return scores, truth, weights
+
+    def _of_counts(self, counts: np.ndarray) -> Curve:
+        steps = np.flatnonzero(counts.any(axis=1))[::-1]
+        odds = ((steps + 0.5) * (2 / self._steps) - 1) * GRID_REACH
+        negatives, positives = counts[steps].cumsum(axis=0).T
+        return Curve(probabilities(odds[:, None], "labels")[:, 0], positives, negatives)
+
+
+def average_precision(curve: Curve) -> float:
+    """The area under the precision-recall curve, taken in steps."""
+    precision = curve.positives / (curve.positives + curve.negatives)
+    return _ratio(np.diff(curve.positives, prepend=0) @ precision, curve.positives[-1], np.nan)
+
+
+def lift(curve: Curve) -> float:
+    """How many times the overall rate of positives the likeliest `LIFT_SHARE` of rows have."""
+    flagged = np.append(0, curve.positives + curve.negatives)
+    found = np.interp(LIFT_SHARE * flagged[-1], flagged, np.append(0, curve.positives))
+    return _ratio(found, LIFT_SHARE * curve.positives[-1], np.nan)
+
+
+def _ratio(part: float, whole: float, otherwise: float = 0.0) -> float:
+    return float(part / whole) if whole else otherwise
+
+
+class Evaluation:
+    """`add` each batch, then ask for the `results`."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.rankings = Rankings(predictor.coefficients.shape[1])
+        self.n_rows = 0
+        self._totals: Counter[str] = Counter()
+        # For each class, the weight of: its rows, the rows given it, both, and its probabilities.
+        self._sums = np.zeros((4, len(predictor.classes)))
+        self.confusions: Counter[tuple[int, int]] = Counter()  # by (actual, predicted) number
+
+    def add(self, logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.ndarray:
+        """Count some rows. Returns how badly each was got wrong: its log loss, or -1 if right."""
+        predictor = self.predictor
+        weights = np.ones(len(logits)) if weights is None else weights
+        scores, choices = predictor.probabilities(logits), predictor.choices(logits)
+        if predictor.multilabel:
+            truth, chosen = dense(targets).astype(bool), choices
+            losses = np.logaddexp(0, np.where(truth, -logits, logits)).mean(axis=1)
+            right = (chosen == truth).all(axis=1)
+            self._totals["first"] += weights @ truth[np.arange(len(truth)), logits.argmax(axis=1)]
+        else:
+            actual, numbers = codes(targets, predictor.kind), np.arange(scores.shape[1])
+            truth, chosen = actual[:, None] == numbers, choices[:, None] == numbers
+            losses, right = -predictor.log_probabilities(logits)[truth], actual == choices
+            self._confuse(actual, choices, weights)
+        self.n_rows += len(logits)
+        self._totals.update(weight=weights.sum(), right=weights @ right, loss=weights @ losses)
+        self._sums += [weights @ each for each in (truth, chosen, truth & chosen, scores)]
+        rows, lanes = slice(None) if weights.all() else weights > 0, slice(-logits.shape[1], None)
+        self.rankings.add(scores[rows, lanes], truth[rows, lanes], weights[rows])
+        return np.where(right | (weights == 0), -1, losses)
+
+    def _confuse(self, actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:
+        n_classes = len(self.predictor.classes)
+        pairs, places = np.unique(actual.astype(int) * n_classes + predicted, return_inverse=True)
+        for pair, weight in zip(pairs.tolist(), np.bincount(places, weights).tolist(), strict=True):
+            self.confusions[divmod(pair, n_classes)] += weight  # type: ignore[assignment]
+
+    def results(self) -> dict[str, Any]:
+        """Plain values; NaN where a score is undefined. docs/command-line.md defines each."""
+        predictor, totals = self.predictor, self._totals
+        weight = totals["weight"]
+        if not weight:
+            raise ValueError("every row has a weight of zero")
+        classes = self._per_class()
+        results = {
+            "rows": self.n_rows,
+            "accuracy": _ratio(totals["right"], weight),
+            "error_rate": _ratio(weight - totals["right"], weight),
+            "log_loss": _ratio(totals["loss"], weight),
+        }
+        if predictor.kind == "binary":
+            own = {name: value for name, value in classes[1].items() if name != "support"}
+            results |= {"positive": own.pop("label"), "threshold": predictor.threshold, **own}
+        else:
+            results |= _macro([row for row in classes if row["support"] or row["predicted"]])
+        results.pop("predicted", None)
+        if predictor.multilabel:
+            actual, predicted, hits, expected = self._sums.sum(axis=1)
+            results["micro_f1"] = _ratio(2 * hits, actual + predicted)
+            results["precision_at_1"] = _ratio(totals["first"], weight)
+            results["predicted_rate"] = _ratio(expected, weight * len(classes))
+            results["actual_rate"] = _ratio(actual, weight * len(classes))
+        results |= {"exact": self.rankings.exact, "classes": classes}
+        if predictor.exclusive and len(classes) <= MOST_CONFUSED:
+            numbers = range(len(classes))
+            matrix = [[_count(self.confusions[a, p]) for p in numbers] for a in numbers]
+            results["confusion_matrix"] = matrix
+        return results
+
+    def _per_class(self) -> list[dict[str, Any]]:
+        curves, weight = self.rankings.curves(), self._totals["weight"]
+        if self.predictor.kind == "binary":
+            curves = _both_classes(next(curves))
+        return [
+            {
+                "label": label,
+                "support": _count(actual),
+                "predicted": _count(predicted),
+                "precision": _ratio(hits, predicted),
+                "recall": _ratio(hits, actual),
+                "f1": _ratio(2 * hits, actual + predicted),
+                "auc": curve.auc,
+                "pr_auc": average_precision(curve),
+                "lift": lift(curve),
+                "predicted_rate": _ratio(expected, weight),
+                "actual_rate": _ratio(actual, weight),
+            }
+            for label, (actual, predicted, hits, expected), curve in zip(
+                self.predictor.classes.tolist(), self._sums.T.tolist(), curves, strict=True
+            )
+        ]
+
+
+def _both_classes(curve: Curve) -> Iterator[Curve]:
+    """The negative class ranks the same rows from the other end."""
+    own, others = (np.diff(each, prepend=0)[::-1].cumsum() for each in curve[:0:-1])
+    return iter([Curve(1 - curve.scores[::-1], own, others), curve])
+
+
+def _macro(classes: list[dict[str, Any]]) -> dict[str, float]:
+    """Each score's mean over the classes that have it."""
+    means = {}
+    for name in ("precision", "recall", "f1", "auc", "pr_auc", "lift"):
+        defined = [row[name] for row in classes if not np.isnan(row[name])]
+        means[name] = _ratio(sum(defined), len(defined), np.nan)
+    return means
+
+
+def _count(weight: float) -> float:
+    return int(weight) if weight == int(weight) else weight
