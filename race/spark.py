@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from pyspark.ml.classification import LogisticRegression as MLlib
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import SparkSession
-from pyspark.sql.types import StructType
+from pyspark.sql.types import ArrayType, ByteType, StructType
 
 from asv_benchmarks.objective import Fit, fit, objectives
 from asv_benchmarks.synthetic import purchase_18
@@ -52,7 +52,7 @@ def _frame(spark, X, Y, folder, partitions):
     table = pa.table({"features": vectors, "labels": labels})
     for number, span in enumerate(threads.spans(rows, partitions)):
         pq.write_table(table[span], Path(folder, f"{number}.parquet"))
-    schema = StructType().add("features", VectorUDT()).add("labels", "array<byte>")
+    schema = StructType().add("features", VectorUDT()).add("labels", ArrayType(ByteType()))
     frame = spark.read.schema(schema).parquet(folder).cache()
     frame.count()
     return frame
@@ -65,7 +65,7 @@ def _timed(estimator, frame):
 
 
 def _coefficients(model):
-    return Fit(model.coefficientMatrix.toarray(), model.interceptVector.toArray())
+    return Fit(model.coefficientMatrix.toArray(), model.interceptVector.toArray())
 
 
 class Race:

@@ -1,0 +1,13 @@
+"""Logistic regression as a `pyspark.ml` estimator."""
+
+from importlib import import_module
+from typing import Any
+
+__all__ = ["LogisticRegression", "LogisticRegressionModel"]
+
+
+# Names load on first use: executors import this package too, and have no need of `pyspark.ml`.
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'fastlr.spark' has no attribute {name!r}")
+    return getattr(import_module("fastlr.spark.classification"), name)

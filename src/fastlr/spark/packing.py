@@ -1,0 +1,138 @@
+"""On the executors: Arrow batches of a data frame, checked and packed into pieces to cache."""
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+from pyspark import TaskContext
+
+from fastlr.csr import Csr
+from fastlr.features.text import TextFeaturizer
+from fastlr.matrix import Matrix
+from fastlr.packing import LARGEST_SQUARED_NORM, pack
+from fastlr.readers.arrays import is_list, to_numpy
+from fastlr.spark.pieces import MOST_CLASSES, Piece, too_many_classes
+
+
+@dataclass(frozen=True)
+class Packer:
+    """The user's names for the columns, for messages; and the featuriser of a string column."""
+
+    features: str
+    label: str
+    weight: str | None
+    featurizer: TextFeaturizer | None
+
+    def __call__(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """A cell for each batch: its pickled piece, or else what is wrong with it.
+
+        Spark would try a task that raises again, then bury the message in a Java stack trace.
+        """
+        for batch in filter(len, batches):
+            try:
+                packed: Piece | ValueError = self._piece(batch)
+            except ValueError as error:
+                packed = error
+            yield pa.record_batch({"piece": [pickle.dumps(packed, pickle.HIGHEST_PROTOCOL)]})
+            if isinstance(packed, ValueError):
+                return
+
+    def _piece(self, batch: pa.RecordBatch) -> Piece:
+        features, label = batch["features"], batch["label"]
+        if self.featurizer:
+            matrix = pack(self.featurizer.transform(features, n_jobs=1), n_jobs=1)
+        else:
+            matrix = vectors(features, self.features)
+        _refuse_nulls(label, self.label)
+        if is_list(label.type):
+            labels, classes = _indicators(label, self.label), None
+        else:
+            labels, classes = _classes(label, self.label)
+        weights = _weights(batch["weight"], self.weight) if self.weight else None
+        task = TaskContext.get()
+        assert task is not None
+        return Piece(task.partitionId(), _narrowed(matrix), labels, classes, weights)
+
+
+def vectors(column: pa.StructArray, name: str) -> Matrix:
+    """MLlib vectors, as `unwrap_udt` gives them. One column may mix sparse and dense ones."""
+    _refuse_nulls(column, name)
+    _, sizes, indices, values = column.flatten()
+    lengths = to_numpy(values.value_lengths())
+    dense = to_numpy(indices.is_null())
+    widths = lengths.copy()
+    widths[~dense] = to_numpy(sizes.drop_null())
+    width = one_length(widths, name)
+    numbers = to_numpy(values.flatten())
+    if not max(numbers.max(initial=0), -numbers.min(initial=0)) < LARGEST_SQUARED_NORM**0.5:
+        raise ValueError(
+            f'column "{name}" holds NaN, infinity or a value above 1e100; '
+            "fill those values, as Imputer does, or drop their rows"
+        )
+    if dense.all():
+        return pack(numbers.reshape(len(column), width), n_jobs=1)
+    columns = to_numpy(indices.flatten())
+    if dense.any():
+        implied, given = np.repeat(dense, lengths), columns
+        columns = np.empty(len(numbers), np.int32)
+        columns[implied], columns[~implied] = np.tile(np.arange(width), dense.sum()), given
+    return pack(Csr(np.append(0, lengths.cumsum()), columns, numbers, width), n_jobs=1)
+
+
+def _narrowed(matrix: Matrix) -> Matrix:
+    """The same numbers in the fewest bytes: every round copies them from the JVM to Python."""
+    values = matrix.values
+    if values is not None:
+        with np.errstate(over="ignore"):
+            floats = values.astype(np.float32, copy=False)
+        values = floats if np.array_equal(floats, values) else values
+    return replace(matrix, values=values).compact()
+
+
+def _refuse_nulls(column: pa.Array, name: str) -> None:
+    if column.null_count:
+        raise ValueError(f'column "{name}" holds nulls; fill them, or drop their rows with dropna')
+
+
+def one_length(lengths: ArrayLike, name: str) -> int:
+    shortest, longest = np.min(lengths), np.max(lengths)
+    if shortest != longest:
+        raise ValueError(
+            f'column "{name}" must have one length in every row, not {shortest} and {longest}'
+        )
+    return int(longest)
+
+
+def _indicators(column: pa.ListArray, name: str) -> np.ndarray:
+    width, cells = one_length(to_numpy(column.value_lengths()), name), column.flatten()
+    _refuse_nulls(cells, name)
+    values = to_numpy(cells)
+    ones = values == 1
+    if not (width and (ones | (values == 0)).all()):
+        raise ValueError(f'the arrays in column "{name}" must hold a 0 or a 1 for each label')
+    return ones.view(np.uint8).reshape(len(column), width)
+
+
+def _classes(column: pa.Array, name: str) -> tuple[np.ndarray, list]:
+    encoded = column.dictionary_encode()
+    classes = encoded.dictionary.to_pylist()
+    for value in classes:
+        if isinstance(value, float) and not value.is_integer():
+            raise ValueError(
+                f'column "{name}" holds {value}, which is not a class; '
+                "use whole numbers, strings or booleans"
+            )
+    if len(classes) > MOST_CLASSES:
+        raise too_many_classes(name)
+    return to_numpy(encoded.indices).astype(np.min_scalar_type(len(classes))), classes
+
+
+def _weights(column: pa.Array, name: str) -> np.ndarray:
+    _refuse_nulls(column, name)
+    weights = to_numpy(column)
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f'column "{name}" holds a negative, NaN or infinite weight')
+    return weights

@@ -1,0 +1,53 @@
+"""A fit in one executor's memory: of all rows if they are few enough, or else of a sample."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from pyspark import TaskContext
+
+from fastlr.design import MemoryDesign
+from fastlr.matrix import Matrix
+from fastlr.solvers.fit import Fit, Settings, fit
+from fastlr.spark.pieces import Layout, Piece
+
+
+def draw(share: float, piece: Piece) -> Piece:
+    """Some rows of this piece. Every piece gives some, since the rows may be sorted."""
+    chances = np.random.default_rng(piece.partition).random(piece.matrix.n_rows)
+    return piece.take(np.flatnonzero(chances < share))
+
+
+def fit_pieces(layout: Layout, settings: Settings, pieces: Iterable[Piece]) -> Iterator[Fit]:
+    """The fit of these pieces; or none, if no row of theirs has any weight."""
+    design = _joined(layout, sorted(pieces, key=lambda piece: piece.partition))
+    if design.shape.n_rows and np.any(design.label_weights):
+        yield fit(design, settings)
+
+
+def _joined(layout: Layout, pieces: list[Piece]) -> MemoryDesign:
+    task = TaskContext.get()
+    assert task is not None
+    targets = np.concatenate([layout.targets(piece) for piece in pieces])
+    weights = [piece.weights for piece in pieces if piece.weights is not None]
+    matrix = _stacked([piece.matrix for piece in pieces], task.cpus())
+    block = layout.block(matrix, targets, np.concatenate(weights) if weights else None)
+    return MemoryDesign(block, matrix.n_jobs)
+
+
+def _stacked(parts: list[Matrix], n_jobs: int) -> Matrix:
+    """One matrix of these whole ones, in the narrowest form that holds them all."""
+    lengths, n_columns = np.concatenate([part.lengths for part in parts]), parts[0].n_columns
+    if all(part.indptr is None for part in parts):
+        values = np.concatenate([part.values for part in parts])
+        return Matrix(len(lengths), n_columns, None, None, values, n_jobs)
+    dtypes = {part.dtype for part in parts if part.values is not None}
+    whole = Matrix.allocate(lengths, n_columns, np.result_type(*dtypes) if dtypes else None, n_jobs)
+    assert whole.indices is not None
+    start = 0
+    for part in parts:
+        entries, start = slice(start, start + part.nnz), start + part.nnz
+        dense = part.indices is None
+        whole.indices[entries] = np.arange(part.nnz) % n_columns if dense else part.indices
+        if whole.values is not None:
+            whole.values[entries] = 1 if part.values is None else part.values.ravel()
+    return whole

@@ -1,0 +1,97 @@
+"""On the driver: pack and cache a data frame, fit it, and release it."""
+
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame
+
+from fastlr.design import Shape
+from fastlr.solvers.fit import NEVER, Fit, Settings, fit
+from fastlr.spark import sample
+from fastlr.spark.design import SparkDesign
+from fastlr.spark.packing import Packer, one_length
+from fastlr.spark.pieces import MOST_CLASSES, Layout, Survey, too_many_classes
+
+# A sample's fit is only a start. A weaker penalty or a closer fit would learn the sample's noise.
+SAMPLE_C, SAMPLE_TOL = 1.0, 1e-3
+# The share of the task's memory that a sample takes. All other cores wait while it is fitted.
+SAMPLE_SHARE = 0.25
+
+
+@contextmanager
+def cached(frame: DataFrame, packer: Packer) -> Iterator[SparkDesign]:
+    """The design of a frame with the columns that `packer` reads. One job packs and surveys it."""
+    cells = frame.mapInArrow(packer, "piece binary").rdd
+    pieces = cells.map(lambda row: pickle.loads(row[0]))
+    pieces.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+    try:
+        survey = pieces.map(Survey.of).fold(Survey(), Survey.merge)
+        layout = _layout(survey, packer)
+        sizes = survey.n_rows, layout.n_columns, layout.n_lanes, layout.softmax, survey.nnz
+        yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones))
+    finally:
+        pieces.unpersist()
+
+
+def _layout(survey: Survey, packer: Packer) -> Layout:
+    if survey.error:
+        raise survey.error
+    if not survey.n_rows:
+        raise ValueError("the data frame has no rows to learn from")
+    n_columns = one_length(list(survey.widths), packer.features)
+    if survey.label_lengths:
+        return Layout(n_columns, one_length(list(survey.label_lengths), packer.label), None)
+    classes = _classes(sorted(survey.classes), packer.label)
+    return Layout(n_columns, 1 if len(classes) == 2 else len(classes), classes)
+
+
+def _classes(seen: list, name: str) -> list:
+    if len(seen) > MOST_CLASSES:
+        raise too_many_classes(name)
+    if len(seen) == 1:
+        raise ValueError(f'column "{name}" holds only one class, {seen[0]!r}; a fit needs two')
+    if isinstance(seen[0], str) or seen[0] < 0 or seen[-1] >= MOST_CLASSES:
+        return seen
+    # MLlib's evaluators take a label for its place in the probabilities, so none is left out.
+    return list(map(type(seen[0]), range(int(seen[-1]) + 1)))
+
+
+def solve(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
+    """Rounds are what cost: one task fits all rows that `local_bytes` holds, or else a sample."""
+    share = local_bytes / _bytes_to_fit(design.shape)
+    if share >= 1:
+        return _fit_on_one(design, settings, 1) or fit(design, settings)
+    loose = replace(settings, C=min(settings.C, SAMPLE_C), tol=max(settings.tol, SAMPLE_TOL))
+    first = _fit_on_one(design, loose, share * SAMPLE_SHARE) if share else None
+    return fit(design, settings, _start(first.coefficients, design) if first else None)
+
+
+def _bytes_to_fit(shape: Shape) -> int:
+    per_entry = 4 if shape.ones else 8 if shape.dense else 12
+    return shape.nnz * per_entry + shape.n_rows * (16 + 9 * shape.n_lanes)
+
+
+def _fit_on_one(design: SparkDesign, settings: Settings, share: float) -> Fit | None:
+    pieces = design.pieces
+    if share < 1:
+        pieces = design.runs().map(partial(sample.draw, share))
+    # With a shuffle each executor draws from its own pieces, and only the sample travels.
+    gathered = pieces.coalesce(1, shuffle=share < 1)
+    try:
+        fits = gathered.mapPartitions(partial(sample.fit_pieces, design.layout, settings)).collect()
+    finally:
+        gathered.cleanShuffleDependencies()
+    return fits[0] if fits else None
+
+
+def _start(coefficients: np.ndarray, design: SparkDesign) -> np.ndarray:
+    """A sample's coefficients, with the base rate for each label or class that it missed."""
+    positive, negative = design.label_weights
+    missed = (abs(coefficients[-1]) == -NEVER) & (positive > 0) & (negative > 0)
+    coefficients[-1, missed] = np.log(positive[missed] / negative[missed])
+    return coefficients

@@ -1,0 +1,130 @@
+"""The fit is the optimum, wherever the rows lie and whichever way it is reached."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyspark
+import pytest
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import functions as F
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression as Peer
+
+import fastlr
+from fastlr.spark import LogisticRegression, design
+
+TOL = 1e-4
+ACROSS, SAMPLED, ON_ONE = 0, 0.2, 256
+
+
+def reached(model, data, **problem):
+    weights = model.coefficientMatrix.toArray(), model.interceptVector.toArray()
+    return data.objective(*weights, **problem)
+
+
+def optimum(data, label="label", C=1.0, l1_ratio=0.0, weighted=False):
+    local = fastlr.LogisticRegression(C=C, l1_ratio=l1_ratio, tol=1e-9)
+    local.fit(sparse.csr_array(data.X), data.y[label], data.weight if weighted else None)
+    return data.objective(local.coef_, local.intercept_, label, C, l1_ratio, weighted)
+
+
+def assert_optimal(model, data, **problem):
+    distance = np.max(reached(model, data, **problem) / optimum(data, **problem) - 1)
+    assert -1e-8 <= distance <= model.gap_ + 1e-12
+    assert model.gap_ <= TOL
+
+
+@pytest.mark.parametrize(
+    ("label", "l1_ratio", "local_mb"),
+    [
+        ("label", 1.0, ACROSS),
+        ("kind", 0.0, SAMPLED),
+        ("labels", 0.5, SAMPLED),
+        ("kind", 1.0, ON_ONE),
+        ("labels", 0.0, ON_ONE),
+    ],
+)
+def test_each_model_and_penalty_reaches_the_weighted_optimum(
+    frame, data, label, l1_ratio, local_mb
+):
+    options = {"C": 0.2, "l1_ratio": l1_ratio}
+    estimator = LogisticRegression(labelCol=label, weightCol="weight", local_mb=local_mb, **options)
+    model = estimator.fit(frame)
+    assert_optimal(model, data, label=label, weighted=True, **options)
+    assert bool(model.rounds_) == (local_mb != ON_ONE)
+    assert (model.coefficientMatrix.toArray() == 0).any() == (l1_ratio > 0)
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        pytest.param(lambda frame: frame.coalesce(1), id="one"),
+        pytest.param(lambda frame: frame.repartition(16), id="sixteen"),
+        pytest.param(lambda frame: frame.where("id < 0").union(frame.coalesce(1)), id="empty"),
+        pytest.param(lambda frame: frame.repartitionByRange(2, "label"), id="sorted by label"),
+    ],
+)
+def test_the_result_does_not_depend_on_the_partitions(frame, data, arrange):
+    model = LogisticRegression(C=0.2, local_mb=SAMPLED).fit(arrange(frame))
+    assert model.rounds_
+    assert_optimal(model, data, C=0.2)
+
+
+def test_dense_vectors_with_no_intercept_match_scikit_learn(spark):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(600, 3))
+    y = X @ [1, -2, 0.5] + random.logistic(size=600) > 1
+    rows = spark.createDataFrame(zip(X.tolist(), y.tolist(), strict=True), ["x", "label"])
+    rows = rows.withColumn("features", array_to_vector("x"))
+    model = LogisticRegression(fitIntercept=False, local_mb=ACROSS).fit(rows)
+    peer = Peer(fit_intercept=False, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    np.testing.assert_allclose(model.coefficients, peer.coef_[0], rtol=1e-8)
+    assert model.intercept == 0
+
+
+def test_a_label_that_the_sample_misses_starts_at_its_base_rate(frame):
+    rare = frame.withColumn("labels", F.array(F.col("id") == 7, F.lit(False)))
+    model = LogisticRegression(labelCol="labels", C=1e-3, local_mb=0.01).fit(rare)
+    assert model.interceptVector[0] == pytest.approx(np.log(1 / 1199), abs=0.01)
+    assert model.interceptVector[1] < -20
+    assert len(model.rounds_) < 10
+
+
+def test_wide_sums_go_up_a_tree_and_all_is_released(spark, frame, data, monkeypatch):
+    monkeypatch.setattr(design, "DRIVER_BYTES", 5000)
+    monkeypatch.setattr(design, "BROADCAST_BYTES", 1000)
+    context, made = spark.sparkContext, []
+    broadcast = context.broadcast
+    monkeypatch.setattr(context, "broadcast", lambda it: made.append(broadcast(it)) or made[-1])
+    cached = set(context._jsc.getPersistentRDDs())
+    assert_optimal(LogisticRegression(C=0.02, local_mb=ACROSS).fit(frame), data, C=0.02)
+    assert made
+    assert not any(each._jbroadcast.isValid() or Path(each._path).exists() for each in made)
+    with pytest.raises(ValueError, match="every row has a weight of zero"):
+        LogisticRegression(weightCol="weight").fit(frame.withColumn("weight", F.lit(0)))
+    assert set(context._jsc.getPersistentRDDs()) == cached
+
+
+def test_a_fit_that_ends_above_tol_says_so(frame):
+    with pytest.warns(ConvergenceWarning):
+        model = LogisticRegression(C=100, maxIter=1).fit(frame)
+    assert model.gap_ > TOL
+
+
+def test_executors_import_neither_scikit_learn_nor_mllib():
+    modules = ", ".join(f"fastlr.spark.{m}" for m in ("design", "packing", "sample", "scoring"))
+    script = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "fastlr.spark.scoring" in loaded
+    assert not {"sklearn", "pyspark.ml", "joblib"} & set(loaded)
+
+
+def test_a_fit_survives_the_loss_of_an_executor(spark_environment, tmp_path, monkeypatch):
+    for part in "bin", "jars", "python":  # a cluster writes its logs under Spark's home
+        (tmp_path / part).symlink_to(Path(pyspark.__file__).with_name(part))
+    monkeypatch.setenv("SPARK_HOME", str(tmp_path))
+    script = Path(__file__).with_name("lose_an_executor.py")
+    subprocess.run([sys.executable, script], cwd=tmp_path, check=True, timeout=300)
