@@ -21,6 +21,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":  # not in __all__, since it needs an extra
+        return import_module("fastlr.plot")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastlr' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"fastlr.{_HOMES[name]}"), name)

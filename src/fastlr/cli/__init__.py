@@ -10,7 +10,7 @@ from importlib import import_module
 from fastlr.cli import console
 from fastlr.cli.arguments import parse
 
-# What the library raises for bad input or a lack of means. Anything else is a bug, and shows as one.
+# What bad input or a lack of means raises. Anything else is a bug, and shows as one.
 MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, NotImplementedError)
 INTERRUPTED = 130
 

@@ -36,7 +36,7 @@ def run(args: Namespace) -> None:
                 y, new = labelling.without_unknown(rows.y, predictor.classes)
                 rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(new)
             if len(rows.y):
-                _score(rows, n_read, evaluation, worst if args.report else None, args.threads)
+                _score(rows, n_read, evaluation, worst, args.threads)
             n_read += len(rows.present)
             count(len(rows.present))
         report_unlabelled(source, evaluation.n_rows, n_read)
@@ -52,7 +52,7 @@ def run(args: Namespace) -> None:
 
 
 def _score(
-    rows: Rows, n_before: int, evaluation: Evaluation, worst: WorstMistakes | None, n_jobs: Any
+    rows: Rows, n_before: int, evaluation: Evaluation, worst: WorstMistakes, n_jobs: int | None
 ) -> None:
     predictor = evaluation.predictor
     targets = encode(rows.y, predictor.classes, predictor.kind)
@@ -60,10 +60,10 @@ def _score(
     for part, logits in pieces(predictor, rows, n_jobs):
         weights = None if rows.weights is None else rows.weights[part]
         losses = evaluation.add(logits, targets[part], weights)
-        for place in worst.candidates(losses) if worst else ():
+        for place in worst.candidates(losses):
             row = part.start + place
             data = one_row(predictor, rows, row)
-            worst.add(losses[place], numbers[row], data, logits[[place]], targets[[row]])  # type: ignore[union-attr]
+            worst.add(losses[place], numbers[row], data, logits[[place]], targets[[row]])
 
 
 def _without_nan(value: Any) -> Any:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.classes import class_number, listed
 from fastlr.cli.choosing import for_model, load_model
-from fastlr.cli.console import aligned, printable
+from fastlr.cli.console import printable
 from fastlr.cli.scoring import one_row
 from fastlr.explanations import explain, strongest_features
 from fastlr.predictor import Predictor
@@ -16,7 +15,7 @@ from fastlr.predictor import Predictor
 
 def run(args: Namespace) -> None:
     predictor = load_model(args)
-    labels = None if args.wanted is None else [_label(predictor, args.wanted)]
+    labels = None if args.wanted is None else [args.wanted]
     rows = [_typed_row(predictor, text) for text in args.rows]
     if args.data:
         rows.append(_row_of_file(predictor, args))
@@ -24,13 +23,6 @@ def run(args: Namespace) -> None:
         print("\n\n".join(_reasons(predictor, row, labels, args.top) for row in rows))
     else:
         print("\n\n".join(_strongest(predictor, labels, args.top)))
-
-
-def _label(predictor: Predictor, wanted: str) -> Any:
-    number = class_number(predictor.classes, wanted)
-    if number is None:
-        raise ValueError(f'the model has no class "{wanted}"; it has {listed(predictor.classes)}')
-    return predictor.classes.tolist()[number]
 
 
 def _typed_row(predictor: Predictor, text: str) -> Any:
@@ -68,14 +60,13 @@ def _predicted(predictor: Predictor, row: Any) -> list[Any]:
 def _reasons(predictor: Predictor, row: Any, labels: list[Any] | None, top: int) -> str:
     lines = [f'"{row[:200]}"'] if isinstance(row, str) else []
     for label in labels or _predicted(predictor, row):
-        lines += str(explain(predictor, row, label)).split("\n")
+        lines += explain(predictor, row, label).lines(top)
     return "\n".join(map(printable, lines))
 
 
 def _strongest(predictor: Predictor, labels: list[Any] | None, top: int) -> list[str]:
-    strongest = strongest_features(predictor, top)
-    tables = {
-        label: aligned([(f"{weight:+8.3f}", name) for name, weight in strongest[label]], names=2)
-        for label in labels or strongest
-    }
-    return [f"{printable(label)}\n{table or '  (none)'}" for label, table in tables.items()]
+    blocks = []
+    for label, features in strongest_features(predictor, top, labels).items():
+        lines = [f"{weight:+8.3f}  {name}" for name, weight in features] or ["  (none)"]
+        blocks.append("\n".join(map(printable, [label, *lines])))
+    return blocks

@@ -1,4 +1,4 @@
-"""From a file's columns to what a model takes: features, labels and weights, whole or in batches."""
+"""From a file's columns to a model's features, labels and weights, whole or in batches."""
 
 import warnings
 from argparse import Namespace

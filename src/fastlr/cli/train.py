@@ -24,7 +24,7 @@ from fastlr.readers.formats import named_format
 HOLD_OUT = 0.2
 TIME_FOLDS = 3
 # Names shown on a line of the summary.
-MOST_NAMES = 30
+MOST_NAMES, MOST_CLASSES = 50, 6
 
 
 def run(args: Namespace) -> None:
@@ -142,16 +142,19 @@ def time_folds(moments: np.ndarray, cv: float) -> list[tuple[np.ndarray, np.ndar
     ]
 
 
-def _names(names: Any) -> str:
-    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
-    return ", ".join(map(str, names[:MOST_NAMES])) + more
+def _names(names: Any, most: int = MOST_NAMES) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
 
 
 def _classes_line(predictor: Predictor) -> tuple[str, str]:
     classes = predictor.classes
     if predictor.kind == "binary":
         return "classes", f"{classes[1]} (the positive class) against {classes[0]}"
-    return "labels" if predictor.multilabel else "classes", f"{len(classes):,}: {_names(classes)}"
+    return (
+        "labels" if predictor.multilabel else "classes",
+        f"{len(classes):,}: {_names(classes, MOST_CLASSES)}",
+    )
 
 
 def _about_data(plan: Plan, model: Any, n_rows: int) -> list[tuple[str, str]]:

@@ -39,7 +39,7 @@ def charts(curve: Curve, threshold: float | None) -> dict[str, str]:
         "ROC curve": _chart([diagonal, roc], "false positive rate", "true positive rate"),
         "Precision-recall curve": _chart([base_rate, gains], "recall", "precision"),
         "Calibration curve": _chart([diagonal, bins], "predicted rate", "actual rate", reach),
-        '<b class="first">Precision</b> and <b class="second">recall</b> by threshold': _chart(
+        '<b class="first">Precision</b> and <b class="second">recall</b>': _chart(
             [*marks, Line(scores, precision), Line(scores, recall, "second")], "threshold", ""
         ),
     }
@@ -48,13 +48,14 @@ def charts(curve: Curve, threshold: float | None) -> dict[str, str]:
 def calibration(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
     """The mean probability and the rate of positives, in bins of rows of like probability.
 
-    A bin is as small as a tenth of the rows or of the expected positives, so that there are enough
-    of them among the high probabilities when positives are rare.
+    Half of a row's claim to a bin is its weight, and half its variance. By weight alone, rare
+    positives or a confident model would leave no bins between the extremes.
     """
     positives = np.diff(curve.positives, prepend=0)
     weights = positives + np.diff(curve.negatives, prepend=0)
     expected = weights * curve.scores
-    mass = weights / weights.sum() + expected / (expected.sum() or 1)
+    variances = expected * (1 - curve.scores)
+    mass = weights / weights.sum() + variances / (variances.sum() or 1)
     bins = ((mass.cumsum() - mass / 2) * (CALIBRATION_BINS / 2)).astype(int)
     totals = np.bincount(bins, weights)
     filled = totals > 0

@@ -91,9 +91,9 @@ def _classes(evaluation: Evaluation, results: dict[str, Any]) -> str:
 def _features(predictor: Predictor, results: dict[str, Any]) -> str:
     shown = tables.largest_classes(results, MOST_WITH_FEATURES)
     labels = [row["label"] for row in shown]
-    strongest, lists = strongest_features(predictor, FEATURES), []
-    for label in labels:
-        features = _shaded(_with_figures(strongest[label]), " ") or "none"
+    lists = []
+    for label, strongest in strongest_features(predictor, FEATURES, labels).items():
+        features = _shaded(_with_figures(strongest), " ") or "none"
         lists.append(f'<dt>{escape(tables.name(label))}</dt><dd class="chips">{features}</dd>')
     listing = f'<dl class="features">{"".join(lists)}</dl>'
     return f"<h2>Strongest features</h2>{_only(shown, results)}{listing}"
