@@ -87,7 +87,7 @@ CASES = {
 
 def _rows():
     for name, (fit, score) in CASES.items():
-        seconds, _, scores = measure(partial(fit, name), partial(score, name), repeats=1)
+        seconds, scores = measure(partial(fit, name), partial(score, name), repeats=1)
         for row in scores:
             yield name, tables.seconds(seconds), *row
 

@@ -74,7 +74,7 @@ def negatives():
         return model.predict_proba(X)[:, 1].mean() / y.mean() - 1
 
     whole = measure(partial(CALLS["fit"], inputs)).seconds
-    sampled, _, off = measure(partial(CALLS["fit negative_rate"], inputs), error)
+    sampled, off = measure(partial(CALLS["fit negative_rate"], inputs), error)
     row = tables.versus("a tenth of the negatives", sampled, "every row", whole, 3)
     header = *tables.VERSUS, "mean prediction", "target"
     tables.show(header, [(*row, f"{off:+.1%}", tables.target("within 3%", abs(off) <= 0.03))])

@@ -1,12 +1,16 @@
 """How fastlr uses the machine on the matrix workloads: cores, instructions and memory."""
 
+import ctypes
 import os
+import resource
+from pathlib import Path
 from unittest.mock import patch
 
 from . import tables
 from .contest import time_fit
 from .matrices import L1, NEWTON, loaded
-from .sides import FASTLR, PEERS, compile_in_parent
+from .sides import FASTLR, PEERS, compile_in_parent, warm_up
+from .timing import measure
 
 WORTH_THREADS = 0.1  # seconds
 THREADS_TARGET = 1.5
@@ -41,6 +45,23 @@ def baseline(names):
     tables.show(("workload", "baseline", "AVX2", "ratio"), (row(*each) for each in loaded(names)))
 
 
+def _added_bytes(side, work, **options):
+    """By how much a fit raises the resident memory of its process, on Linux with glibc."""
+
+    def peak():
+        return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    def fit():
+        warm_up(side, work)
+        ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse freed pages unseen
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        before = peak()
+        side.fit(work, **options)
+        return peak() - before
+
+    return measure(lambda: fit, judge=int, repeats=1).verdict
+
+
 def _liblinear_bytes(work):
     """LIBLINEAR allocates up front, so one loose fit shows its peak.
 
@@ -53,7 +74,7 @@ def _liblinear_bytes(work):
     one = work._replace(y=y, C=C[-1] if kind == "path" else C, kind="binary")
     name = L1 if l1_ratio else NEWTON
     compile_in_parent(name, one)
-    return time_fit(PEERS[name], one, judged=False, tol=10).memory + 8 * X.shape[1] * int(others)
+    return _added_bytes(PEERS[name], one, tol=0.1) + 8 * X.shape[1] * int(others)
 
 
 def memory(names):
@@ -62,7 +83,7 @@ def memory(names):
     def row(name, work):
         X = work.X
         size = X.data.nbytes + X.indices.nbytes if hasattr(X, "indices") else X.nbytes
-        ours, theirs = time_fit(FASTLR, work, judged=False).memory, _liblinear_bytes(work)
+        ours, theirs = _added_bytes(FASTLR, work), _liblinear_bytes(work)
         megabytes = (f"{each / 1e6:.0f} MB" for each in (size, ours, theirs))
         return name, *megabytes, tables.target("no more", round(ours, -6) <= round(theirs, -6))
 

@@ -5,14 +5,14 @@ from functools import partial
 from asv_benchmarks import synthetic, workloads
 
 from . import tables
-from .contest import Rules, contest, lead
+from .contest import JITTER, Rules, contest, lead
 from .matrices import CG, CHOLESKY, DUAL, L1, LBFGS, NEWTON, SAG, SAGA, SNAP
 from .sides import PEERS, forced
 
 FORCED = {name: forced(name) for name in ("dual-cd", "newton", "cholesky", "prox-newton")}
 MAIN_PEERS = [DUAL, NEWTON, L1, SNAP, LBFGS, CG, CHOLESKY, SAG, SAGA, "cyanure"]
 # A rival matters only if it is quicker than auto, so each is stopped soon after auto's time.
-RULES = Rules(accuracies=(1e-4,), cap=lambda seconds: 1.5 * seconds + 0.005, repeat_under=1)
+RULES = Rules(accuracies=(1e-4,), cap=lambda seconds: 1.5 * seconds + JITTER, repeat_under=1)
 FORCED_TARGET = 1.5
 SEED = 7
 

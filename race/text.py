@@ -109,11 +109,11 @@ def _rows(name):
     theirs = timed(lambda i: partial(_fasttext_fit, i), save).seconds
     yield *tables.versus("strings to model", ours, "fastText", theirs, 7), ""
 
-    ours, _, score = timed(CALLS["text predict"], accuracy(np.array(truth)))
+    ours, score = timed(CALLS["text predict"], accuracy(np.array(truth)))
     positive = np.array(truth) != min(truth)
     predictors = ("Vowpal Wabbit", _vw_predictor, 2), ("fastText", _fasttext_predictor, 6)
     for rival, predictor, wanted in predictors:
-        theirs, _, their_score = timed(predictor, accuracy(positive))
+        theirs, their_score = timed(predictor, accuracy(positive))
         row = tables.versus(f"predict {len(unseen):,} texts", ours, rival, theirs, wanted)
         yield *row, f"{score} against {their_score}"
 
