@@ -1,6 +1,5 @@
 """Every timed public call and command: a function from `Inputs` to a call with no arguments."""
 
-import shutil
 import subprocess
 import sys
 from functools import partial
@@ -98,7 +97,7 @@ def program(*arguments):
 
 
 def _command(*arguments):
-    return program(shutil.which("fastlr", path=Path(sys.executable).parent), *arguments)
+    return program(sys.executable, "-m", "fastlr", *arguments)
 
 
 def _train(path, inputs):
