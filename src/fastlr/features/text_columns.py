@@ -6,12 +6,12 @@ from fastlr import _text_columns, threads
 from fastlr.csr import Csr
 
 
-def document_counts(matrix: Csr, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """For each column, the total weight of those `rows` that hold it. `weights` covers all rows."""
-    counts = np.zeros(matrix.n_columns)
+def count_documents(
+    matrix: Csr, rows: np.ndarray, weights: np.ndarray | None, counts: np.ndarray
+) -> None:
+    """Adds the weight of each of `rows` to the `counts` of its columns."""
     chosen = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)[rows]
     _text_columns.count_documents(matrix.indptr, matrix.indices, rows, chosen, counts)
-    return counts
 
 
 def class_counts(
@@ -32,8 +32,9 @@ def class_counts(
 
     def count(k: int) -> tuple[np.ndarray, np.ndarray]:
         rows = order[bounds[k] : bounds[k + 1]]
-        most = min(int(lengths[rows].sum()), matrix.n_columns)
-        return _text_columns.take_counts(document_counts(matrix, rows, sample_weight), most)
+        counts = np.zeros(matrix.n_columns)
+        count_documents(matrix, rows, sample_weight, counts)
+        return _text_columns.take_counts(counts, min(int(lengths[rows].sum()), len(counts)))
 
     counted = threads.run(count, range(n_classes), threads.count(n_jobs, len(matrix.indices)))
     columns, counts = zip(*counted, strict=True)
@@ -55,18 +56,28 @@ def rescaled(matrix: Csr, scale: np.ndarray, unit_rows: bool, n_jobs: int | None
     return matrix._replace(values=values)
 
 
-def renumbered(part: Csr, numbers: np.ndarray, n_columns: int) -> Csr:
-    """Moves column `j` to `numbers[j]`, or drops it if that is -1. Overwrites `part`."""
-    assert part.values is not None
-    _text_columns.renumber(part.indptr, part.indices, part.values, numbers)
-    size = part.indptr[-1]
-    return Csr(part.indptr, part.indices[:size], part.values[:size], n_columns)
+def renumber(part: Csr, numbers: np.ndarray, n_jobs: int | None) -> None:
+    """Moves each column `j` to `numbers[j]`, in place."""
+    n_threads = threads.count(n_jobs, len(part.indices))
+    pieces = np.array_split(part.indices, n_threads)
+    threads.run(lambda piece: _text_columns.renumber(piece, numbers), pieces, n_threads)
+
+
+def select_columns(parts: list[Csr], kept: np.ndarray, n_jobs: int | None) -> None:
+    """Drops the columns that are not `kept` and renumbers the rest, in place."""
+    numbers = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
+    for k, part in enumerate(parts):
+        assert part.values is not None
+        renumber(part, numbers, n_jobs)
+        _text_columns.drop_negative(part.indptr, part.indices, part.values)
+        size = part.indptr[-1]
+        parts[k] = part._replace(indices=part.indices[:size], values=part.values[:size])
 
 
 def stacked(
     parts: list[Csr], n_columns: int, scale: np.ndarray | None, unit_rows: bool, n_jobs: int | None
 ) -> Csr:
-    """The parts' rows as one matrix, scaled as by `rescaled`. Empties `parts` to free them early."""
+    """The parts' rows as one matrix, scaled as by `rescaled`. Each is freed once it is placed."""
     starts = np.cumsum([0, *(len(part.indices) for part in parts)], dtype=np.int64)
     indptr = np.concatenate(
         [starts[:1], *(part.indptr[1:] + start for part, start in zip(parts, starts, strict=False))]

@@ -1,7 +1,6 @@
 """What the user may choose about text features."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -9,11 +8,12 @@ import numpy as np
 from fastlr._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS, Analyzer, Vocabulary
 
 # A model needs 8 bytes a bucket for each class, and a fit several times that.
-MOST_BUCKETS = 2**30
+MOST_BUCKETS = 2**28
 
 
 def _is_whole(value: Any, least: int, most: float) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and least <= value <= most
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return whole and least <= value <= most
 
 
 @dataclass(frozen=True)
