@@ -43,7 +43,8 @@ def dual_sweep(
     cdef double[:, ::1] work = np.zeros((9, lanes + 16))
     cdef double* z = &work[0, 8]
     cdef DualRow row = DualRow(lanes, 0, 0, z, NULL, NULL, &work[1, 0], &work[2, 0], &work[5, 0])
-    cdef Py_ssize_t ahead = 2 + min(6, 100 * x.n_rows // (block.matrix.nnz * lanes + 1))  # rows to prefetch
+    # Rows are asked for this far ahead: the shorter they are, the sooner their turn comes.
+    cdef Py_ssize_t ahead = 2 + min(6, 100 * x.n_rows // (block.matrix.nnz * lanes + 1))
     # A short row's lanes take too few loads to hide their wait for a table beyond the cache.
     cdef bint scattered = lanes > 3 and x.index_size == 4 and x.n_columns * lanes > 2**18
     if y.targets and lanes > MOST_LANES:
@@ -57,7 +58,8 @@ def dual_sweep(
             i = order[min(n + ahead, last)]
             prefetch_row(&x, i)
             prefetch(&norms[i])
-            prefetch(<const void*> (y.classes + i) if y.classes else <const void*> (y.targets + i * lanes))
+            if y.targets:
+                prefetch(y.targets + i * lanes)
             if y.weights:
                 prefetch(y.weights + i)
             prefetch_bytes(<const char*> &base[i, 0], 8 * lanes)

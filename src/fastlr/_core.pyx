@@ -192,7 +192,9 @@ def evaluate(
             if means is not None:
                 backward(&x, first, count, &means[0, 0], lanes, curvature)
             if squares is not None:
-                multiply[double](SCATTER_SQUARES, &x, first, count, &squares[0, 0], lanes, curvature)
+                multiply[double](
+                    SCATTER_SQUARES, &x, first, count, &squares[0, 0], lanes, curvature
+                )
             first += count
 
 

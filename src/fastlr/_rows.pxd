@@ -1,5 +1,5 @@
 # The matrix as kernels see it, and the products of its rows with a table of columns × lanes.
-# Every kernel reads the matrix through `multiply` or `unpack`, so storage forms are known only here.
+# Kernels read the matrix through `multiply` or `unpack`, so its storage forms are known only here.
 
 from libc.stdint cimport int32_t, int64_t, uint16_t
 

@@ -49,6 +49,9 @@ class Design(ABC):
         """`task(blocks, *args)` summed over runs of blocks that together hold each row once."""
 
     def with_lanes(self, lanes: np.ndarray) -> "Design":
+        """Only these lanes, given in rising order."""
+        if len(lanes) == self.shape.n_lanes:
+            return self
         return _Mapped(self, replace(self.shape, n_lanes=len(lanes)), Block.with_lanes, lanes)
 
     def frozen(self, coefficients: np.ndarray) -> "Design":
@@ -199,10 +202,10 @@ def labelled(
     elif targets.ndim != 1 or (n_rows and not 0 <= targets.min() <= targets.max() < n_classes):
         raise ValueError(f"class numbers must be a vector of 0..{n_classes - 1}")
     else:
-        targets = np.require(targets, np.int32, "CA")
+        targets = np.require(targets, np.int32, ["C", "A"])
     n_lanes = n_classes or targets.shape[1]
     if weights is not None:
-        weights = np.require(weights, np.float64, "CA")
+        weights = np.require(weights, np.float64, ["C", "A"])
         if weights.shape != (n_rows,):
             raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},)")
         if not (np.isfinite(weights) & (weights >= 0)).all():

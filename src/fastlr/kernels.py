@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from numpy._core._multiarray_umath import __cpu_features__ as _features  # type: ignore
+from numpy._core._multiarray_umath import __cpu_features__ as _features
 
 AVX2 = bool(
     os.environ.get("FASTLR_BASELINE", "0") in ("", "0")

@@ -26,7 +26,7 @@ def pack(X: Any, n_jobs: int | None = None) -> Matrix:
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}")
     if isinstance(X, np.ndarray):
-        matrix = Matrix(*X.shape, None, None, _c_ordered(np.asarray(X), n_jobs), n_jobs)
+        matrix = Matrix(len(X), X.shape[1], None, None, _c_ordered(np.asarray(X), n_jobs), n_jobs)
     else:
         matrix = _sparse(X, n_jobs)
     if matrix.values is not None and not matrix.norms.max(initial=0) < LARGEST_SQUARED_NORM:
@@ -65,7 +65,7 @@ def _sparse(X: Any, n_jobs: int | None) -> Matrix:
     if not ours and X.format != "csr":
         X = _checked_copy(X).tocsr()
     n_rows, n_columns = X.shape
-    indptr = np.require(X.indptr, np.int64, "CA")
+    indptr = np.require(X.indptr, np.int64, ["C", "A"])
     indices, values = X.indices, X.values if ours else X.data
     if (
         indptr.shape != (n_rows + 1,)
@@ -80,8 +80,8 @@ def _sparse(X: Any, n_jobs: int | None) -> Matrix:
             indices, -1, n_columns, out=np.empty(len(indices), "i4"), casting="unsafe"
         )
     if values is not None:
-        values = np.require(values[: indptr[-1]], _float_type(values), "CA")
-    matrix = Matrix(n_rows, n_columns, indptr, np.require(indices, None, "CA"), values, n_jobs)
+        values = np.require(values[: indptr[-1]], _float_type(values), ["C", "A"])
+    matrix = Matrix(n_rows, n_columns, indptr, np.require(indices, None, ["C", "A"]), values, n_jobs)
 
     def survey(rows: slice) -> tuple[bool, bool, bool]:
         ones = values is None or core.all_ones(values[indptr[rows.start] : indptr[rows.stop]])
@@ -100,7 +100,7 @@ def _sparse(X: Any, n_jobs: int | None) -> Matrix:
 
 
 def _checked_copy(X: Any) -> Any:
-    """A twin that SciPy has checked in full, as its conversions trust the indices they are given."""
+    """A twin that SciPy has checked in full: its conversions trust the indices they get."""
     try:
         if X.format == "coo":
             return type(X)((X.data, X.coords), shape=X.shape)

@@ -77,10 +77,10 @@ class Penalty:
         return up, down
 
     def common_part(self, W: np.ndarray) -> np.ndarray:
-        """What to take from all of a column's lanes alike for the least penalty: softmax is blind to it.
+        """What to take from all of a column's lanes alike to make the penalty least.
 
-        The mean under L2 or no penalty, the median nearest zero under L1, and between them a median
-        of the coefficients and some points around their mean (Li and Osher 2009).
+        Softmax is blind to it. It is the mean under L2 or no penalty, the median nearest zero under
+        L1, and between them the median of the coefficients and some points around their mean.
         """
         lanes, mean = W.shape[1], W.mean(axis=1, keepdims=True)
         if not self.has_l1:

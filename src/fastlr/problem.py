@@ -1,7 +1,7 @@
 """The objective C·Σ weight·loss + penalty, its derivatives, and the duality gap.
 
 Coefficients are one (columns + 1) × lanes array with the intercepts last. Under softmax the lanes
-are one problem, otherwise each is its own: a quantity such as the objective has an entry per problem.
+are one problem, otherwise each is its own; the objective and the like have an entry per problem.
 """
 
 from dataclasses import dataclass
@@ -136,8 +136,8 @@ class Point:
         """The relative duality gap, or infinity where the penalty allows none.
 
         The dual point is the predictions p, moved by H·t for the intercept's Newton step t so that
-        the residuals sum to zero, then drawn towards the labels until it is feasible. The gap is the
-        penalty's Fenchel-Young gap plus Σ KL(dual ‖ p), which χ² or convexity bounds from above.
+        the residuals sum to zero, then drawn towards the labels until it is feasible. The gap is
+        the penalty's Fenchel-Young gap plus Σ KL(dual ‖ p), which χ² or convexity bounds.
         """
         problem, penalty, step = self.problem, self.problem.penalty, self.intercept_step
         if not penalty.certifiable:

@@ -56,7 +56,7 @@ class CholeskyStep:
 
 
 def variables(problem: Problem) -> np.ndarray:
-    """The penalty's table for the variables of one Hessian, less an intercept that is not fitted."""
+    """The penalty's table for the variables of one Hessian."""
     shape = problem.design.shape
     table = problem.penalty.table(shape.n_columns)[: shape.n_columns + problem.fit_intercept]
     return np.repeat(table, shape.n_lanes, axis=0) if shape.softmax else table

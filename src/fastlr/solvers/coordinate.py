@@ -24,7 +24,7 @@ GROW, SHRINK = 1.3, 1 / 3  # after a full step, and after one that the line sear
 
 
 class Lane:
-    """One lane's model, on the columns that are not zero or want to leave it: the kernel's input."""
+    """One lane's model, on the columns that are not zero or want to leave it."""
 
     def __init__(
         self, point: Point, k: int, moving: np.ndarray, curvature: np.ndarray, radius: float
@@ -92,7 +92,7 @@ class CoordinateStep:
         stored = design.curvature(problem.C, point.coefficients)
         forcing = np.maximum(self.forcing, self.progress.sufficient(point))
         step, crawl = np.zeros(point.coefficients.shape), np.zeros(len(W))
-        for k in np.flatnonzero(self.progress.pending):
+        for k in np.flatnonzero(self.progress.pending).tolist():
             if problem.softmax:
                 lanes, sweep = _softmax_model(point, moving, stored, self.radius[k])
             else:
@@ -109,7 +109,7 @@ class CoordinateStep:
 def _solve_together(point: Point, step: np.ndarray, crawl: np.ndarray, pending: np.ndarray) -> None:
     """Add to `step` the model's exact minimum over the columns that crawl most.
 
-    Near-duplicates, or two classes of a rare column, can only move together, which sweeps do by inches.
+    Near-duplicates, or two classes of a rare column, must move together: sweeps do it by inches.
     """
     problem, design = point.problem, point.problem.design
     assert isinstance(design, MemoryDesign)

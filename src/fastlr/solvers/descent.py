@@ -39,7 +39,7 @@ def advance(progress: Progress, point: Point, step: np.ndarray, decrement: np.nd
     progress.advance(point.objective, point.gap, decrement)
     if not problem.penalty.certifiable:
         progress.step = step if progress.step is None else np.where(moved, step, progress.step)
-        if (point.loss < VANISHED * problem.C * sum(problem.design.label_weights).max()).any():
+        if point.loss.min() < VANISHED * problem.C * np.add(*problem.design.label_weights).max():
             separated = problem.separates(point.coefficients, slack=0)
             progress.done |= separated
             progress.pending &= ~separated

@@ -7,6 +7,7 @@ certificate rebuilds the coefficients from the duals in float64, so rounding nev
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,11 @@ class _Solver:
         self.duals = Duals(rows, rho, 2 if parallel else 1, *by_row)
         # The best coefficients and the best bound so far. Duals at the labels give the bound 0.
         self.best, self.dual = start, np.zeros(progress.size)
-        gap = self._start_warm(start) if np.vdot(start[:-1], start[:-1]) else self._start_cold(start[-1])
+        gap = (
+            self._start_warm(start)
+            if np.vdot(start[:-1], start[:-1])
+            else self._start_cold(start[-1])
+        )
         progress.start(self.objective, gap)
 
     def _start_cold(self, intercepts: np.ndarray) -> np.ndarray:
@@ -138,7 +143,8 @@ class _Solver:
         flat, total = changes.reshape(copies, -1), np.zeros(intercept.shape)
         halves = threads.spans(flat.shape[1], threads.count(copies, flat.size))
         for first in range(0, len(parts), copies):
-            intercepts, estimates = np.array([intercept] * copies), np.empty((copies, *total.shape))
+            intercepts = np.array([intercept] * copies)
+            estimates: Any = np.empty(intercepts.shape)
             shares = zip(parts[first : first + copies], changes, intercepts, estimates, strict=True)
             threads.run(lambda share: sweep(*share), shares, copies)
             if copies > 1:

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, isinf
 from time import perf_counter
 from typing import Any
 
@@ -45,7 +45,7 @@ class Settings:
         lower, upper = (None, None) if self.bounds is None else self.bounds
         lower = _per_column("bounds", lower, -np.inf, n_columns)
         upper = _per_column("bounds", upper, np.inf, n_columns)
-        if self.penalty_factor is not None and not np.all((factor >= 0) & (factor < np.inf)):
+        if self.penalty_factor is not None and not np.all(np.isfinite(factor) & (factor >= 0)):
             raise ValueError("penalty_factor must be finite and not negative")
         if self.bounds is not None:
             if not np.all((lower <= upper) & (lower < np.inf) & (upper > -np.inf)):
@@ -54,7 +54,7 @@ class Settings:
                 )
             if design.shape.softmax:
                 raise ValueError('bounds do not apply to softmax; use multi_class="ovr"')
-        if self.C == np.inf:
+        if isinf(self.C):
             return Problem(design, 1.0, Penalty(0.0, 0.0, lower, upper), self.fit_intercept)
         l1, l2 = factor * float(self.l1_ratio), factor * (1 - float(self.l1_ratio))
         return Problem(design, float(self.C), Penalty(l1, l2, lower, upper), self.fit_intercept)
@@ -98,10 +98,12 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
     if not (positive + negative).all():
         raise ValueError("there is nothing to learn from: every row has a weight of zero")
     varied = (positive > 0) & (negative > 0) | (not settings.fit_intercept)
-    groups = _groups(problem, settings.solver, varied.nonzero()[0], positive)
+    groups = _groups(problem, settings.solver, varied.nonzero()[0])
 
     def solve(group: np.ndarray) -> Fit:
-        first = np.zeros((shape.n_columns + 1, len(group))) if start is None else start.take(group, 1)
+        first = (
+            np.zeros((shape.n_columns + 1, len(group))) if start is None else start.take(group, 1)
+        )
         if not settings.fit_intercept:
             first[-1] = 0
         elif start is None:
@@ -115,12 +117,13 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
 
     def solve_in_place(group: np.ndarray) -> Fit:
         part = solve(group)
-        core.put_lanes(part.coefficients, group, coefficients)
+        unbroken = group[-1] - group[0] < len(group)  # a slice is copied many times faster
+        coefficients[:, slice(group[0], group[-1] + 1) if unbroken else group] = part.coefficients
         return replace(part, coefficients=coefficients)
 
     count = threads.count(design.n_jobs, shape.work) if isinstance(design, MemoryDesign) else 1
     fits = threads.run(solve_in_place, groups, count if len(groups) >= count else 1)
-    return _combine(fits) if fits else Fit(coefficients, 0.0, True, False, "none", np.empty(0, HISTORY))
+    return combine(coefficients, fits)
 
 
 def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
@@ -133,9 +136,9 @@ def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
 
 
 def _groups(
-    problem: Problem, solver: str, lanes: np.ndarray, sizes: np.ndarray
+    problem: Problem, solver: str, lanes: np.ndarray
 ) -> list[np.ndarray]:
-    """The lanes that are solved together: labels of like frequency, which converge alike."""
+    """The lanes that are solved together."""
     design = problem.design
     if problem.softmax or len(lanes) <= 1:
         return [lanes] if len(lanes) else []
@@ -147,8 +150,7 @@ def _groups(
             parts = max(ceil(len(lanes) / LANES_PER_SERIAL_GROUP), min(count, len(lanes)))
     width = ceil(len(lanes) / parts)
     width += -width % 4 if width > 8 else 0  # whole SIMD registers
-    lanes = lanes[np.argsort(-sizes[lanes], kind="stable")]
-    return [np.sort(lanes[first : first + width]) for first in range(0, len(lanes), width)]
+    return [lanes[first : first + width] for first in range(0, len(lanes), width)]
 
 
 def _solve(problem: Problem, coefficients: np.ndarray, settings: Settings, started: float) -> Fit:
@@ -175,21 +177,17 @@ def _solve(problem: Problem, coefficients: np.ndarray, settings: Settings, start
         endless = problem.separates(progress.step, SEPARATION_SLACK)
         separable = bool((endless | problem.separates(coefficients, slack=0)).any())
     if problem.softmax:
-        _sum_to_zero(coefficients, penalty, progress.solver)
+        coefficients[-1] -= coefficients[-1].mean()
+        if progress.solver != "dual-cd":  # whose coefficients sum to zero by construction
+            rows = np.flatnonzero(coefficients[:-1].any(axis=1))
+            coefficients[rows] -= penalty.take(rows).common_part(coefficients[rows])
     gap = min(float(progress.gap.max()), 1.0)
     converged = bool(progress.done.all()) or gap <= settings.tol
     name = settings.solver if forced else progress.solver
     return Fit(coefficients, gap, converged, separable, name, np.array(progress.history, HISTORY))
 
 
-def _sum_to_zero(coefficients: np.ndarray, penalty: Penalty, solver: str) -> None:
-    """Take out what all classes share wherever no L1 term decides it. The dual never has any."""
-    coefficients[-1] -= coefficients[-1].mean()
-    if solver != "dual-cd" and np.any(penalty.l1 == 0):
-        coefficients[:-1] -= coefficients[:-1].mean(axis=1, keepdims=True) * (penalty.l1 == 0)
-
-
-def _combine(coefficients: np.ndarray, fits: list[Fit]) -> Fit:
+def combine(coefficients: np.ndarray, fits: list[Fit]) -> Fit:
     """Several groups' fits as one, in which a group that has finished keeps its last record."""
     if not fits:
         return Fit(coefficients, 0.0, True, False, "none", np.empty(0, HISTORY))

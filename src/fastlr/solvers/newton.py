@@ -84,7 +84,7 @@ class NewtonStep:
         return product
 
     def _projected(self, point: Point) -> np.ndarray:
-        """Newton's step within the box where the penalty is smooth and the objective first falls."""
+        """Newton's step in the box where the penalty is smooth and the objective first falls."""
         problem, penalty, W = point.problem, point.problem.penalty, point.coefficients[:-1]
         up, down = penalty.rates(W, point.gradient[:-1])
         downhill = np.vstack([np.maximum(up, 0) - np.maximum(down, 0), -point.gradient[-1]])

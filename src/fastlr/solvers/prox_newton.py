@@ -20,7 +20,7 @@ ROWS_PER_CANDIDATE, FEWEST_CANDIDATES = 8, 100
 STEPS_WHILE_GROWING = 3
 # Each subproblem's gap is cut to this share.
 CUT = 0.01
-# Passes for one step, after which conjugate gradients and coordinate descent give way to each other.
+# Passes for one step, after which the next method takes over.
 PATIENCE = 400
 
 
@@ -28,7 +28,7 @@ def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray
     point = problem.evaluate(start, order=0)
     progress.start(point.objective, point.gap)
     shape = problem.design.shape
-    # A one-hot field's columns can all move together unseen, which single coordinates cannot follow.
+    # A one-hot field's columns can all move together unseen, which single coordinates miss.
     one_hot = shape.n_rows > shape.n_columns and bool(problem.design.fields)
     methods = ["newton", "coordinates"] if one_hot else ["coordinates", "newton"]
     while not progress.finished:
@@ -73,7 +73,7 @@ def _restrict(problem: Problem, columns: np.ndarray, with_fields: bool) -> Probl
 def _solve_part(
     point: Point, outer: Progress, complete: bool, methods: list[str]
 ) -> tuple[Point, np.ndarray]:
-    """The subproblem's solution, and its gap where it has none. Failed `methods` move to the end."""
+    """The subproblem's solution, and its gap wherever it was not solved."""
     gap = min(float(point.gap[outer.pending].max()), 1.0)
     progress = Progress(outer.size, min(max(CUT * gap, 0.3 * outer.target, ROUNDING), 0.5 * gap))
     progress.max_iter = None if complete else STEPS_WHILE_GROWING

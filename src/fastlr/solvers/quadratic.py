@@ -20,7 +20,7 @@ SOLVED = 1e-14
 
 
 def factorise(matrix: np.ndarray, ridge: np.ndarray, jitter: float = JITTER) -> np.ndarray:
-    """The lower Cholesky factor of matrix + diag(ridge), its diagonal raised as little as will do."""
+    """The lower Cholesky factor of matrix + diag(ridge), its diagonal raised just enough."""
     diagonal = matrix.diagonal() + ridge
     if not diagonal.all():  # a variable that nothing depends on
         diagonal += diagonal == 0
@@ -42,7 +42,7 @@ def smooth_step(
 def kinked_step(
     hessian: np.ndarray, slopes: np.ndarray, now: np.ndarray, table: np.ndarray
 ) -> np.ndarray:
-    """Coordinate descent finds which variables rest at zero or a bound; Cholesky solves the rest."""
+    """Sweeps find the variables that rest at zero or a bound; Cholesky solves for the others."""
     hessian, (l1, l2, lower, upper) = np.ascontiguousarray(hessian), table.T
 
     def gain(x: np.ndarray) -> float:
