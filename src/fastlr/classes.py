@@ -5,6 +5,7 @@ multi-label: "labels" if they came as 0/1 columns, "lists" if as a list for each
 class numbers under softmax, and otherwise rows × lanes of 0 or 1, sparse if the lanes are many.
 """
 
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -35,6 +36,9 @@ def find_classes(y: Any, multi_class: str = "auto") -> tuple[np.ndarray, str, An
         classes, targets = _indicators(y)
         return classes, "labels", targets
     labels, lengths = _flattened(y)
+    if len(labels) > 10 * MOST_CLASSES:  # the first rows show IDs up long before all are sorted
+        first, numbers = _distinct(labels[: 2 * MOST_CLASSES])
+        _check_classes(first, len(numbers), exclusive=False)
     classes, numbers = _distinct(labels)
     _check_classes(classes, len(numbers), exclusive=lengths is None)
     if lengths is not None:
@@ -58,7 +62,7 @@ def encode(y: Any, classes: np.ndarray, kind: str) -> Any:
     if lengths is not None and kind not in MULTILABEL:
         raise ValueError("y has lists of labels, but the model gives each row one class")
     found, numbers = _distinct(labels)
-    places = [class_number(classes, label) for label in found]
+    places = _class_numbers(classes, found)
     if unknown := [label for label, place in zip(found, places, strict=True) if place is None]:
         raise ValueError(f"the model does not know {listed(unknown)}; it has {listed(classes)}")
     return _targets(np.array(places, np.int32)[numbers], lengths, len(classes), kind)
@@ -66,9 +70,13 @@ def encode(y: Any, classes: np.ndarray, kind: str) -> Any:
 
 def class_number(classes: np.ndarray, label: Any) -> int | None:
     """The place of a label among the classes, by its value or else by its spelling."""
-    places = np.flatnonzero(classes == label)
-    places = places if len(places) else np.flatnonzero(classes.astype(str) == str(label))
-    return int(places[0]) if len(places) else None
+    return _class_numbers(classes, [label])[0]
+
+
+def _class_numbers(classes: np.ndarray, labels: Iterable[Any]) -> list[int | None]:
+    by_value = {label: place for place, label in enumerate(classes)}
+    by_spelling = {str(label): place for label, place in by_value.items()}
+    return [by_value.get(label, by_spelling.get(str(label))) for label in labels]
 
 
 def codes(targets: Any, kind: str) -> np.ndarray:
@@ -100,9 +108,9 @@ def normalised(y: Any) -> Any:
         names = getattr(y, "column_names", None) or list(getattr(y, "columns", y))
         columns = {name: normalised(y[name]) for name in names}
         return columns[names[0]] if len(names) == 1 else columns
-    if hasattr(y, "__arrow_c_stream__") or hasattr(y, "__arrow_c_array__"):
-        if not isinstance(getattr(y, "dtype", None), np.dtype):
-            return _from_arrow(y)
+    is_arrow = hasattr(y, "__arrow_c_stream__") or hasattr(y, "__arrow_c_array__")
+    if is_arrow and not isinstance(getattr(y, "dtype", None), np.dtype):
+        return _from_arrow(y)
     if hasattr(y, "__array__"):
         return normalised(np.asarray(y))
     y = y if isinstance(y, list) else list(y)
@@ -146,10 +154,11 @@ def _indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, 
             spelt = {str(name): name for name in names}
             names = [spelt[find_column(str(name), list(spelt), "y")] for name in classes]
         return _as_array(names), np.stack([_answers(name, y[name]) for name in names], axis=1)
-    from scipy.sparse import csr_array
-
     dense = isinstance(y, np.ndarray)
-    y = y if dense else csr_array(y)
+    if not dense:
+        from scipy.sparse import csr_array
+
+        y = csr_array(y)
     cells = y if dense else y.data
     ones = cells == 1
     if cells.dtype != bool and not (ones | (cells == 0)).all() and not (ones | (cells == -1)).all():
@@ -175,11 +184,7 @@ def _answers(name: Any, column: Any) -> np.ndarray:
 
 def _flattened(y: Any) -> tuple[Any, np.ndarray | None]:
     """All the labels in a row and, if they came in lists, the length of each list."""
-    if isinstance(y, np.ndarray) and y.dtype.kind in "OT":
-        first = y[0] if len(y) else None
-    else:
-        first = y[0] if isinstance(y, list) and y else None
-    if not isinstance(first, _COLLECTIONS):
+    if not (isinstance(y, list | np.ndarray) and len(y) and isinstance(y[0], _COLLECTIONS)):
         return y, None
     if not all(issubclass(kind, _COLLECTIONS) for kind in set(map(type, y))):
         raise ValueError("y mixes lists of labels with other values; give [] for a row with none")

@@ -39,28 +39,36 @@ class Explanation(list[Share]):
         self.label, self.intercept, self.logit = label, intercept, logit
         self.probability, self.spans = probability, spans
 
-    def __str__(self) -> str:
-        shown, rest = self[:PRINTED_SHARES], self[PRINTED_SHARES:]
+    def lines(self, n: int = PRINTED_SHARES) -> list[str]:
+        """A heading, the `n` largest shares, the others' sum and the intercept."""
+        shown, rest = self[:n], self[n:]
         if rest:
             shown.append(Share(f"({len(rest):,} more)", sum(part.share for part in rest)))
         shown.append(Share("(intercept)", self.intercept))
         heading = f"{self.label}: probability {self.probability:.3f}, logit {self.logit:+.3f}"
-        return "\n".join([heading, *(f"{share:+8.3f}  {name}" for name, share in shown)])
+        return [heading, *(f"{share:+8.3f}  {name}" for name, share in shown)]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
 
 
-def strongest_features(predictor: Predictor, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
-    """For each class, up to `n` features that speak most for it, with their weight towards it."""
+def strongest_features(
+    predictor: Predictor, n: int = 10, labels: Iterable[Any] | None = None
+) -> dict[Any, list[tuple[str, float]]]:
+    """For each class, or each of `labels`, up to `n` features and their weight towards it."""
     if not isinstance(n, int | np.integer) or n < 0:
         raise ValueError(f"the number of features must be 0 or more, not {n!r}")
-    strongest = {}
-    for number, label in enumerate(predictor.classes.tolist()):
+    strongest, classes = {}, predictor.classes.tolist()
+    numbers = range(len(classes)) if labels is None else [_number(predictor, k) for k in labels]
+    for number in numbers:
         lane, factor = _lane(predictor, number)
         weights = predictor.coefficients[:-1, lane] * factor
         best = np.flatnonzero(weights > 0)
         if n < len(best):
             best = np.sort(best[np.argpartition(-weights[best], n)[:n]])
         best = best[np.argsort(-weights[best], kind="stable")]
-        strongest[label] = list(zip(predictor.names(best), weights[best].tolist(), strict=True))
+        named = zip(predictor.names(best), weights[best].tolist(), strict=True)
+        strongest[classes[number]] = list(named)
     return strongest
 
 
@@ -115,10 +123,14 @@ def _chosen(predictor: Predictor, logits: np.ndarray, label: Any) -> np.ndarray:
     """The number of the class to explain in each row."""
     if label is None:
         return np.ones(len(logits), int) if predictor.kind == "binary" else logits.argmax(axis=1)
+    return np.full(len(logits), _number(predictor, label))
+
+
+def _number(predictor: Predictor, label: Any) -> int:
     number = class_number(predictor.classes, label)
     if number is None:
         raise ValueError(f'the model has no class "{label}"; it has {listed(predictor.classes)}')
-    return np.full(len(logits), number)
+    return number
 
 
 def _lane(predictor: Predictor, number: Any) -> tuple[Any, Any]:

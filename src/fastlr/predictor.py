@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from importlib import import_module
 from itertools import pairwise
+from math import isfinite
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,13 @@ from fastlr import storage
 from fastlr.classes import KINDS, MULTILABEL
 from fastlr.features import Featurizer, State
 from fastlr.kernels import core
-from fastlr.matrix import per_lane
+from fastlr.matrix import Matrix, per_lane
 from fastlr.packing import pack
 
 # By the name of their module under `features`. Each is imported only when a model needs it.
 FEATURIZERS = {"text": "TextFeaturizer", "table": "TableFeaturizer"}
+
+_INDEX, _FLOATS = np.dtype(np.int32), (np.dtype(np.float64), np.dtype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,7 @@ class Predictor:
     def logits(self, data: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
         """Rows × lanes."""
         if self.featurizer is None:
-            logits = pack(data, n_jobs).margins(self.coefficients)
+            logits = _matrix_margins(data, self.coefficients, n_jobs)
         else:
             logits = self.featurizer.margins(data, self.coefficients, n_jobs)
         if self.logit_scale != 1:
@@ -165,6 +168,24 @@ class Predictor:
 def featurizer_from_state(input: str, state: State) -> Featurizer:
     name = FEATURIZERS[input]  # looked up first, so that a file cannot name what is imported
     return getattr(import_module(f"fastlr.features.{input}"), name).from_state(state)
+
+
+def _matrix_margins(X: Any, coefficients: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """One plain sparse row, as a server brings, skips `pack`, which costs several times the product.
+
+    Repeated columns add up by themselves, and a value that is not finite shows in the margin.
+    """
+    if getattr(X, "format", None) == "csr" and X.shape[:-1] == (1,):
+        indptr, indices, values = X.indptr.astype(np.int64), X.indices, X.data
+        laid_out = indptr.tolist() == [0, indices.size] and indices.shape == values.shape
+        typed = indices.dtype == _INDEX and values.dtype in _FLOATS
+        if laid_out and typed and indices.flags.carray and values.flags.carray:
+            row = Matrix(1, X.shape[1], indptr, indices, values)
+            if core.check_columns(row, False)[0]:
+                margins = row.margins(coefficients)
+                if isfinite(margins[0, 0]):
+                    return margins
+    return pack(X, n_jobs).margins(coefficients)
 
 
 def probabilities(logits: np.ndarray, kind: str) -> np.ndarray:

@@ -92,10 +92,12 @@ class Classifier(FittedClassifier):
         kind: str,
         folds: Sequence[Fold] = (),
         featurizer: Featurizer | None = None,
+        unsampled: Design | None = None,
     ) -> Self:
         """Fit rows that are already packed, wherever they live.
 
-        The designs must carry any class weights and sampling: see `fastlr.selection.rows`.
+        The designs must carry any class weights and sampling: see `fastlr.selection.rows`, whose
+        `stand_in` gives the rows of `unsampled`.
         """
         parameters.check(vars(self))
         self._check_task(kind, design.shape.n_lanes)
@@ -104,7 +106,7 @@ class Classifier(FittedClassifier):
             totals = sum(rows.class_totals(fold.held, kind) for fold in folds)
             class_weights = rows.class_weights(self.class_weight, classes, np.asarray(totals))
         recipe = self._recipe(classes, kind, class_weights)
-        return self._adopt(recipe, train(recipe, design, folds), featurizer)
+        return self._adopt(recipe, train(recipe, design, folds, unsampled), featurizer)
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any, validation: Any
@@ -112,14 +114,16 @@ class Classifier(FittedClassifier):
         data = self._data(X, y, sample_weight, offset)
         recipe = self._recipe(data.classes, data.kind, data.class_weights)
         block, featurizer = self._adapted(data, None)
-        design = self._design(data, block, recipe)
+        design, unsampled = self._designs(data, block, recipe)
         if validation is not None:
-            folds = [Fold(design, self._validation_rows(data, featurizer, validation))]
+            folds = [Fold(design, self._validation_rows(data, featurizer, validation), unsampled)]
         else:
             folds = [
                 self._fold(data, recipe, split) for split in self._splits(data, groups, recipe)
             ]
-        return self._adopt(recipe, train(recipe, design, folds), featurizer, data.feature_names)
+        return self._adopt(
+            recipe, train(recipe, design, folds, unsampled), featurizer, data.feature_names
+        )
 
     def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
         parameters.check(vars(self))
@@ -186,12 +190,17 @@ class Classifier(FittedClassifier):
         choices = grid, self.calibrate, self.threshold, class_weights, self._start()
         return Recipe(classes, kind, settings, *choices)
 
-    def _design(self, data: Data, block: Block, recipe: Recipe) -> MemoryDesign:
+    def _designs(
+        self, data: Data, block: Block, recipe: Recipe
+    ) -> tuple[MemoryDesign, Design | None]:
+        """The rows to train on and, if their negatives are a sample, what stands for all."""
         block = rows.class_weighted(block, data.kind, data.class_weights)
-        if self.negative_rate is not None:
-            random = np.random.default_rng(recipe.settings.seed)
-            block = rows.sample_negatives(block, self.negative_rate, random)
-        return MemoryDesign(block, self.n_jobs)
+        if self.negative_rate is None or self.negative_rate == 1:
+            return MemoryDesign(block, self.n_jobs), None
+        random = np.random.default_rng(recipe.settings.seed)
+        sample = rows.sample_negatives(block, self.negative_rate, random)
+        unsampled = rows.stand_in(block, self.negative_rate, random)
+        return MemoryDesign(sample, self.n_jobs), MemoryDesign(unsampled, self.n_jobs)
 
     def _cv(self) -> Any:
         if self.cv is not None:
@@ -217,8 +226,8 @@ class Classifier(FittedClassifier):
     def _fold(self, data: Data, recipe: Recipe, split: Split) -> Fold:
         counts = np.bincount(split[0], minlength=data.block.matrix.n_rows)
         block, _ = self._adapted(data, counts)
-        design = self._design(data, rows.counted(block, counts), recipe)
-        return Fold(design, rows.take(block, split[1]))
+        design, unsampled = self._designs(data, rows.counted(block, counts), recipe)
+        return Fold(design, rows.take(block, split[1]), unsampled)
 
     def _validation_rows(self, data: Data, featurizer: Featurizer | None, given: Any) -> Block:
         if not isinstance(given, tuple | list) or not 2 <= len(given) <= 4:

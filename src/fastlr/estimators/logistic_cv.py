@@ -120,7 +120,7 @@ class LogisticRegressionCV(MatrixClassifier):
         cuts = self._cv_splits(data, X, to_split, recipe)
         folds, record, best = self._search(X, data, recipe, cuts, to_score, MOST_KEPT_COEFFICIENTS)
         if self.refit:
-            trained = refit(self._design(data, data.block, recipe), recipe.settings, best)
+            trained = refit(*self._designs(data, data.block, recipe), recipe.settings, best)
         else:
             trained = record.averaged()
         self._adopt(recipe, settle(trained, recipe, folds, best.margins), None, data.feature_names)

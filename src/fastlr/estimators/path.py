@@ -10,6 +10,7 @@ from fastlr.design import MemoryDesign
 from fastlr.estimators import parameters
 from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
+from fastlr.selection.search import solve
 from fastlr.solvers.fit import Settings, fit
 
 # The largest C of a default path, over the smallest.
@@ -56,7 +57,7 @@ def regularization_path(
     model = LogisticRegression(l1_ratio=l1_ratio, **options)
     data = model._data(X, y, sample_weight, offset)
     recipe = model._recipe(data.classes, data.kind, data.class_weights)
-    design, settings = model._design(data, data.block, recipe), recipe.settings
+    (design, unsampled), settings = model._designs(data, data.block, recipe), recipe.settings
     if parameters.is_real(Cs):
         Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
     Cs = np.array(Cs, np.float64)
@@ -64,16 +65,16 @@ def regularization_path(
     rows, start = {}, None
     intercepts, gaps = np.empty((len(Cs), design.shape.n_lanes)), np.empty(len(Cs))
     for step in np.argsort(Cs, kind="stable").tolist():
-        result = fit(design, replace(settings, C=Cs[step]), start)
+        result = solve(design, replace(settings, C=Cs[step]), start, unsampled)
         warn_if_unfinished(result, settings)
         start, gaps[step] = result.coefficients, result.gap
-        rows[step], intercepts[step] = sparse_row(start[:-1].T), start[-1]
+        rows[step], intercepts[step] = _sparse_row(start[:-1].T), start[-1]
     coefs = vstack([rows[step] for step in range(len(Cs))], "csr")
     intercepts = intercepts[:, 0] if data.kind == "binary" else intercepts
     return Path(Cs, coefs, intercepts, gaps, data.classes, data.feature_names)
 
 
-def sparse_row(array: np.ndarray) -> csr_matrix:
+def _sparse_row(array: np.ndarray) -> csr_matrix:
     cells = array.ravel()
     places = np.flatnonzero(cells != 0)
     return csr_matrix((cells[places], places, [0, len(places)]), (1, len(cells)))

@@ -10,6 +10,8 @@ from fastlr.classes import MULTILABEL, codes, listed
 
 # With at least this share of the rows, giving the others no weight beats a copy of the matrix.
 COPY_BELOW = 0.6
+# This many negatives give their mean prediction to about 1%.
+FEWEST_STAND_INS = 50_000
 
 
 def take(block: Block, rows: np.ndarray) -> Block:
@@ -65,12 +67,28 @@ def class_weighted(block: Block, kind: str, weights: np.ndarray | None) -> Block
 
 
 def sample_negatives(block: Block, rate: float, random: np.random.Generator) -> Block:
-    """The rows with a positive label, and this share of the others, weighted to stand for all.
+    """The rows with a positive label and this share of the others, corrected for the sampling.
 
-    The loss is then an unbiased estimate of the whole, so C and probabilities keep their meaning.
-    A shift of the intercept could not do that for several labels, whose negatives include rows
-    that are all kept.
+    For one label an offset does that (King and Zeng 2001), and overfits less than weights would.
+    Several labels need the weights, as their negatives include rows that are all kept.
     """
+    sample, sampled, factor = _sampled(block, rate, 1, random)
+    if block.n_lanes > 1:
+        return replace(sample, weights=weights_of(sample) * np.where(sampled, factor, 1))
+    offsets = np.zeros((len(sampled), 1)) if sample.offsets is None else sample.offsets
+    return replace(sample, offsets=offsets + np.log(factor))
+
+
+def stand_in(block: Block, rate: float, random: np.random.Generator) -> Block:
+    """A fresh weighted sample that can stand for all the rows in finding the intercepts."""
+    sample, sampled, factor = _sampled(block, rate, FEWEST_STAND_INS, random)
+    return replace(sample, weights=weights_of(sample) * np.where(sampled, factor, 1))
+
+
+def _sampled(
+    block: Block, rate: float, fewest: int, random: np.random.Generator
+) -> tuple[Block, np.ndarray, float]:
+    """The sample, which of its rows are negatives, and all the negatives' weight over theirs."""
     targets = block.targets
     if isinstance(targets, np.ndarray):
         kept = targets.any(axis=1) if block.n_lanes > 1 else targets[:, 0] != 0
@@ -81,14 +99,14 @@ def sample_negatives(block: Block, rate: float, random: np.random.Generator) -> 
         kept &= block.weights > 0
         negative &= block.weights > 0
     others = np.flatnonzero(negative)
-    if rate == 1 or not len(others):
-        return block
+    count = max(fewest, round(rate * len(others)))
+    if count >= len(others):
+        return block, negative, 1.0
     # One from each of equal stretches: quicker than a shuffle, and even over a sorted file.
-    count = max(1, round(rate * len(others)))
     edges = np.arange(count + 1) * len(others) // count
-    kept[others[edges[:-1] + (random.random(count) * np.diff(edges)).astype(np.intp)]] = True
-    rows = np.flatnonzero(kept)
-    sample, sampled = take(block, rows), negative[rows]
-    weights = weights_of(sample)
-    total = len(others) if block.weights is None else block.weights[others].sum()
-    return replace(sample, weights=weights * np.where(sampled, total / weights[sampled].sum(), 1))
+    chosen = others[edges[:-1] + (random.random(count) * np.diff(edges)).astype(np.intp)]
+    kept[chosen] = True
+    rows, factor = np.flatnonzero(kept), len(others) / count
+    if block.weights is not None:
+        factor = block.weights[others].sum() / block.weights[chosen].sum()
+    return take(block, rows), negative[rows], factor

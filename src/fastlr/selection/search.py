@@ -19,6 +19,7 @@ PATIENCE = 2
 class Fold(NamedTuple):
     design: Design  # the rows to train on, wherever they live
     held: Block  # other rows, unsampled and with no class weights
+    unsampled: Design | None = None  # if the design's negatives are a sample, what stands for all
 
 
 class Trial(NamedTuple):
@@ -69,6 +70,26 @@ class Best:
         ]
 
 
+def solve(
+    design: Design, settings: Settings, start: np.ndarray | None, unsampled: Design | None
+) -> Fit:
+    """`fit`, and then the intercepts that give the `unsampled` rows their true rates.
+
+    Correcting for the sampling is not enough: a model flatters the few negatives that it has
+    seen, and would predict several percent too much for the rest.
+    """
+    result = fit(design, settings, start)
+    if unsampled is not None and settings.fit_intercept:
+        frozen = unsampled.frozen(result.coefficients)
+        shifts = fit(frozen, Settings(tol=1e-9), np.zeros((1, design.shape.n_lanes))).coefficients[
+            0
+        ]
+        varied = np.minimum(*design.label_weights) > 0
+        result.coefficients = result.coefficients.copy()  # blocks remember the first by identity
+        result.coefficients[-1] += shifts * varied
+    return result
+
+
 def search(folds: Sequence[Fold], settings: Settings, grid: Grid, judge: Judge) -> Best:
     """The best point of the grid by the mean of its folds' scores."""
     best = None
@@ -97,9 +118,9 @@ def _sweep(folds: Sequence[Fold], settings: Settings, grid: Grid) -> Iterator[li
 
     def attempt(place: tuple[int, int, int]) -> Trial:
         step, ratio, fold = place
-        design, held = folds[fold]
+        design, held, unsampled = folds[fold]
         point = replace(settings, C=grid.Cs[step], l1_ratio=grid.l1_ratios[ratio])
-        result = fit(design, point, starts.get((ratio, fold)))
+        result = solve(design, point, starts.get((ratio, fold)), unsampled)
         starts[ratio, fold] = result.coefficients
         margins = held.matrix.margins(result.coefficients, held.offsets)
         return Trial(fold, ratio, step, point, result, margins)

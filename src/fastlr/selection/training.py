@@ -10,9 +10,9 @@ from fastlr.design import Design
 from fastlr.selection.calibration import logit_scale
 from fastlr.selection.rows import class_weighted
 from fastlr.selection.scores import Outcomes, losses
-from fastlr.selection.search import Best, Fold, Grid, Judge, search
+from fastlr.selection.search import Best, Fold, Grid, Judge, search, solve
 from fastlr.selection.thresholds import as_target, thresholds
-from fastlr.solvers.fit import Fit, Settings, _combine, fit
+from fastlr.solvers.fit import Fit, Settings, _combine
 
 # Folds serve only to compare and to estimate, for which a gap this small is as good as none.
 FOLD_TOL = 1e-3
@@ -40,18 +40,20 @@ class Trained:
     validation: dict[str, float] | None = None
 
 
-def train(recipe: Recipe, design: Design, folds: Sequence[Fold] = ()) -> Trained:
+def train(
+    recipe: Recipe, design: Design, folds: Sequence[Fold], unsampled: Design | None
+) -> Trained:
     """Fit `design`, with whatever the recipe leaves open settled on the folds."""
     settings = recipe.settings
     if not folds:
         if recipe.grid or as_target(recipe.threshold):
             raise ValueError("there are too few rows to hold any out; give C and the threshold")
-        result = fit(design, settings, recipe.start)
+        result = solve(design, settings, recipe.start, unsampled)
         return Trained(result, settings.C, settings.l1_ratio, recipe.threshold)
     grid = recipe.grid or Grid(np.array([settings.C]), np.array([settings.l1_ratio]))
     loose = replace(settings, tol=max(settings.tol, FOLD_TOL))
     best = search(folds, loose, grid, _by_log_loss(recipe, folds))
-    trained = refit(design, settings, best)
+    trained = refit(design, unsampled, settings, best)
     if not recipe.grid:
         trained.C, trained.l1_ratio = settings.C, settings.l1_ratio
     return settle(trained, recipe, folds, best.margins)
@@ -88,17 +90,18 @@ def _by_log_loss(recipe: Recipe, folds: Sequence[Fold]) -> Judge:
     )
 
 
-def refit(design: Design, settings: Settings, best: Best) -> Trained:
+def refit(design: Design, unsampled: Design | None, settings: Settings, best: Best) -> Trained:
     """One fit for the lanes that share a point of the grid, from the folds' mean there."""
     points, point_of = np.unique([best.Cs, best.l1_ratios], axis=1, return_inverse=True)
     choices = [replace(settings, C=C, l1_ratio=l1_ratio) for C, l1_ratio in points.T.tolist()]
     if len(choices) == 1:
-        result = fit(design, choices[0], best.coefficients)
+        result = solve(design, choices[0], best.coefficients, unsampled)
     else:
         coefficients, fits = np.empty_like(best.coefficients), []
         for point, choice in enumerate(choices):
             lanes = np.flatnonzero(point_of == point)
-            fits.append(fit(design.with_lanes(lanes), choice, best.coefficients[:, lanes]))
+            start, whole = best.coefficients[:, lanes], unsampled and unsampled.with_lanes(lanes)
+            fits.append(solve(design.with_lanes(lanes), choice, start, whole))
             coefficients[:, lanes] = fits[-1].coefficients
         result = _combine(coefficients, [part for part in fits if len(part.history)])
     return Trained(result, one_or_each(best.Cs), one_or_each(best.l1_ratios))
