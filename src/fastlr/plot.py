@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise ImportError("fastlr.plot needs the plot extra: pip install matplotlib") from error
 
-from fastlr.classes import class_numbers, encode, listed
+from fastlr.classes import class_number, encode, listed
 
 # More lines or dots than these would only blot the picture, and take long to draw.
 MOST_LINES, MOST_DOTS, MOST_IN_LEGEND = 2000, 5000, 12
@@ -154,7 +154,7 @@ def _fitted(model: Any, attribute: str, kind: str) -> Any:
 
 
 def _lane(classes: np.ndarray, label: Any) -> int:
-    (number,) = class_numbers(classes, [label])
+    number = class_number(classes, label)
     if number is None:
         raise ValueError(f"label= must be one of {listed(classes)}, not {label!r}")
     return number

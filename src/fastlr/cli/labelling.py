@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import class_numbers, listed
+from fastlr.classes import class_number, listed
 from fastlr.readers import Labels, labels
 from fastlr.readers.arrays import (
     contiguous,
@@ -102,7 +102,7 @@ def ordered(classes: np.ndarray, positive: str | None) -> np.ndarray:
                 classes = classes.astype(np.int64)
     if positive is None:
         return classes
-    (number,) = class_numbers(classes, [positive])
+    number = class_number(classes, positive)
     if number is None or len(classes) != 2:
         raise ValueError(f"--positive must name one of two classes; these are {listed(classes)}")
     return classes[[1 - number, number]]
