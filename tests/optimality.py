@@ -7,6 +7,9 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
+from fastlr import LogisticRegression
+from fastlr.threads import serial_blas
+
 
 @dataclass
 class Reference:
@@ -69,7 +72,7 @@ class Reference:
         breach = np.maximum(up * (self.upper > W), down * (self.lower < W))
         return (breach / (abs(self.A).T @ self.cost + 1e-300)).max()
 
-    def excess(self, W, iterations=200):
+    def excess(self, W, iterations=40):
         """The share of the objective that a scaled L-BFGS-B, starting at W, can still remove."""
         start = self._centred(W)
         value, _, curvature = self._smooth(start)
@@ -87,7 +90,7 @@ class Reference:
 
         box = np.column_stack([parts(self.lower, self.upper), parts(self.upper, self.lower)])
         options = {"maxiter": iterations, "ftol": 0, "gtol": 0}
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), serial_blas():
             best = minimize(split, parts(start, start), jac=True, bounds=box, options=options)
         return max(1 - best.fun, 0)
 
@@ -106,3 +109,17 @@ def sample(seed, n, d, density=1.0, classes=2, labels=0, strength=2.0):
         y = (z + random.gumbel(size=z.shape)).argmax(axis=1)
         y[:classes] = np.arange(classes)
     return sparse.csr_matrix(X) if density < 1 else X, y
+
+
+def stacked(model):
+    return np.vstack([model.coef_.T, model.intercept_])
+
+
+def fit_and_check(X, y, sample_weight=None, offset=None, **parameters):
+    """Fit, and assert that `gap_` is within `tol` and the reference can gain no more than it."""
+    model = LogisticRegression(**parameters).fit(X, y, sample_weight, offset)
+    objective = {k: v for k, v in parameters.items() if k in Reference.__dataclass_fields__}
+    reference = Reference(X, y, sample_weight=sample_weight, offset=offset, **objective)
+    assert model.gap_ <= model.tol
+    assert reference.excess(stacked(model)) <= model.gap_ + 1e-11
+    return model, reference

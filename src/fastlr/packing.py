@@ -81,7 +81,9 @@ def _sparse(X: Any, n_jobs: int | None) -> Matrix:
         )
     if values is not None:
         values = np.require(values[: indptr[-1]], _float_type(values), ["C", "A"])
-    matrix = Matrix(n_rows, n_columns, indptr, np.require(indices, None, ["C", "A"]), values, n_jobs)
+    matrix = Matrix(
+        n_rows, n_columns, indptr, np.require(indices, None, ["C", "A"]), values, n_jobs
+    )
 
     def survey(rows: slice) -> tuple[bool, bool, bool]:
         ones = values is None or core.all_ones(values[indptr[rows.start] : indptr[rows.stop]])
@@ -91,7 +93,7 @@ def _sparse(X: Any, n_jobs: int | None) -> Matrix:
     if not all(in_range):
         raise ValueError(f"X is a damaged sparse matrix: an index is outside 0..{n_columns - 1}")
     if any(repeats):
-        X = X.copy()
+        X = type(X)((values, indices, indptr), shape=X.shape, copy=True)
         X.sum_duplicates()
         return _sparse(Csr(X.indptr, X.indices, X.data, n_columns), n_jobs)
     if all(ones):

@@ -12,7 +12,7 @@ from fastlr.selection.rows import class_weighted
 from fastlr.selection.scores import Outcomes, losses
 from fastlr.selection.search import Best, Fold, Grid, Judge, search, solve
 from fastlr.selection.thresholds import as_target, thresholds
-from fastlr.solvers.fit import Fit, Settings, _combine
+from fastlr.solvers.fit import Fit, Settings, combine
 
 # Folds serve only to compare and to estimate, for which a gap this small is as good as none.
 FOLD_TOL = 1e-3
@@ -103,5 +103,5 @@ def refit(design: Design, unsampled: Design | None, settings: Settings, best: Be
             start, whole = best.coefficients[:, lanes], unsampled and unsampled.with_lanes(lanes)
             fits.append(solve(design.with_lanes(lanes), choice, start, whole))
             coefficients[:, lanes] = fits[-1].coefficients
-        result = _combine(coefficients, [part for part in fits if len(part.history)])
+        result = combine(coefficients, [part for part in fits if len(part.history)])
     return Trained(result, one_or_each(best.Cs), one_or_each(best.l1_ratios))

@@ -135,9 +135,7 @@ def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
     return values[:, None] if values.ndim else float(values)
 
 
-def _groups(
-    problem: Problem, solver: str, lanes: np.ndarray
-) -> list[np.ndarray]:
+def _groups(problem: Problem, solver: str, lanes: np.ndarray) -> list[np.ndarray]:
     """The lanes that are solved together."""
     design = problem.design
     if problem.softmax or len(lanes) <= 1:

@@ -14,8 +14,8 @@ ROUNDING = 1e-13
 CAUTION = 1e-8
 # At a stall, a decrement this small means that rounding, not the solver, holds the gap up.
 SETTLED = 1e-9
-# Iterations in which neither the objective nor the gap improves, or the gap alone does not halve.
-IDLE_LIMIT, SLOW_LIMIT = 3, 300
+# Iterations in a row in which the gap may fail to halve.
+SLOW_LIMIT = 300
 
 
 @dataclass
@@ -27,6 +27,7 @@ class Progress:
     max_iter: int | None = None
     exact: bool = False  # go on to rounding, whatever `tol` says
     seed: int = 0
+    idle_limit: int = 3  # iterations in a row in which neither the objective nor the gap improves
     started: float = field(default_factory=perf_counter)
 
     def __post_init__(self) -> None:
@@ -81,7 +82,7 @@ class Progress:
         self._best = np.where(halved, gap, self._best)
         self._idle = (self._idle + 1) * (~halved & (objective >= self.objective * (1 - ROUNDING)))
         self._slow = 0 if halved.any() else self._slow + 1
-        stalled = (self._idle >= IDLE_LIMIT) | (self._slow >= SLOW_LIMIT)
+        stalled = (self._idle >= self.idle_limit) | (self._slow >= SLOW_LIMIT)
         done = gap <= self.target
         if decrement is not None:
             done |= (decrement <= ROUNDING) & (gap <= self.tol)

@@ -9,6 +9,9 @@ from fastlr.solvers.descent import decrease, line_search, settle
 from fastlr.solvers.newton import NewtonStep
 from fastlr.solvers.progress import Progress
 
+# The gap of a first-order method falls by fits and starts, long after the objective looks still.
+IDLE_LIMIT = 50
+
 
 def gradient_descent(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
     """Proximal gradient descent, with the step size of Barzilai and Borwein (1988)."""
@@ -73,6 +76,7 @@ def _on_scipy(problem: Problem, start: np.ndarray, progress: Progress, **how: An
 def _advance(progress: Progress, point: Point) -> None:
     """With no certificate, a lull is put to the test of Newton's decrement."""
     problem, gap = point.problem, point.gap
+    progress.idle_limit = IDLE_LIMIT
     progress.done[:], progress.pending[:] = False, True  # every lane moves in every iteration
     lull = (progress.objective - point.objective <= progress.tol * point.objective).all()
     if lull and not problem.penalty.certifiable:
