@@ -7,7 +7,6 @@ fewest iterations that bring it within 1e-4 of the optimum, found by an untimed 
 import argparse
 import os
 import sys
-from collections import Counter
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -87,12 +86,12 @@ class Race:
         """Seconds, iterations and distance of MLlib's shortest fit that is accurate enough."""
         frame, scale = self._with_label(label), C * len(self.Y)
         estimator = MLlib(regParam=1 / scale, standardization=False)
-        history = np.array(estimator.fit(frame).summary.objectiveHistory) * scale
-        arrived = np.flatnonzero(history <= self.best[label] * (1 + ACCURACY))
-        if not len(arrived):
-            return inf, len(history), history[-1] / self.best[label] - 1
-        time, model = _timed(estimator.setMaxIter(int(arrived[0])), frame)
-        return time, int(arrived[0]), self._distance(model, [label])
+        for tol in 1e-5, 1e-9:
+            history = np.array(estimator.setTol(tol).fit(frame).summary.objectiveHistory) * scale
+            if len(arrived := np.flatnonzero(history <= self.best[label] * (1 + ACCURACY))):
+                time, model = _timed(estimator.setMaxIter(int(arrived[0])), frame)
+                return time, int(arrived[0]), self._distance(model, [label])
+        return inf, len(history), history[-1] / self.best[label] - 1
 
     def ours(self, label, **options):
         """Seconds, rounds and distance of the fit of one label or, for None, of all."""
@@ -126,7 +125,22 @@ def _rows(race, chosen, traffic):
                 ratio(slow / time),
                 goal,
             )
-        traffic += [(name, *each, times) for each, times in Counter(rounds).items()]
+        traffic += _by_pass(name, rounds, time)
+
+
+def _by_pass(labels, rounds, time):
+    yield (
+        labels,
+        "packing, and the driver",
+        "",
+        "",
+        "",
+        seconds(time - sum(r.seconds for r in rounds)),
+    )
+    for name in dict.fromkeys(each.name for each in rounds):
+        sizes = [each[1:] for each in rounds if each.name == name]
+        sent, returned, typical = np.median(sizes, axis=0)
+        yield labels, name, len(sizes), f"{sent:,.0f}", f"{returned:,.0f}", seconds(typical)
 
 
 def main():
@@ -145,7 +159,7 @@ def main():
         print(f"{len(Y):,} rows; Spark {spark.version} on {hardware(cores)}\n")
         race, traffic = Race(_frame(spark, X, Y, folder, cores), X, Y), []
         show(HEADER, _rows(race, range(0, Y.shape[1], arguments.every), traffic))
-    show(("labels", "pass", "bytes to a task", "bytes back", "rounds, with local_mb=0"), traffic)
+    show(("labels", "with local_mb=0", "rounds", "bytes to a task", "back", "each"), traffic)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ import pytest
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.classification import LogisticRegression as MLlib
 from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
-from pyspark.ml.feature import MaxAbsScaler
+from pyspark.ml.feature import MaxAbsScaler, StringIndexerModel
 from pyspark.ml.linalg import Vectors
-from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
+from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 from pyspark.sql import functions as F
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
@@ -39,6 +39,8 @@ def test_the_outputs_are_those_of_mllib(model, frame, data):
 def test_outputs_can_be_renamed_or_left_out_and_the_threshold_moved(model, frame, data):
     changes = {model.threshold: 0.8, model.rawPredictionCol: "", model.predictionCol: "verdict"}
     changed = model.copy(changes)
+    plan = changed.transform(frame)._jdf.queryExecution().executedPlan().toString()
+    assert plan.count("fastlr_scores(") == 1
     assert changed.transform(frame).columns == [*frame.columns, "probability", "verdict"]
     (verdicts,) = outputs(changed, frame, ["verdict"])
     expected = expit(data.X @ model.coefficients + model.intercept) > 0.8
@@ -48,11 +50,12 @@ def test_outputs_can_be_renamed_or_left_out_and_the_threshold_moved(model, frame
 
 
 def test_a_class_number_is_its_place_in_the_probabilities_even_if_one_is_absent(frame, data):
-    gapped = frame.withColumn("label", F.col("kind") * 2.0)
+    indexer = StringIndexerModel.from_labels(["0", "x", "1", "y", "2", "z"], "kind", "indexed")
+    gapped = indexer.transform(frame).drop("label").withColumnRenamed("indexed", "label")
     model = LogisticRegression().fit(gapped)
     local = fastlr.LogisticRegression().fit(data.X, data.y["kind"])
     loss = MulticlassClassificationEvaluator(metricName="logLoss").evaluate(model.transform(gapped))
-    assert model.classes_.tolist() == [0, 1, 2, 3, 4]
+    assert model.classes_.tolist() == [0, 1, 2, 3, 4, 5]
     assert loss == pytest.approx(log_loss(data.y["kind"], local.predict_proba(data.X)), rel=1e-2)
 
 
@@ -97,7 +100,7 @@ def test_a_pipeline_and_its_model_save_and_load(frame, tmp_path):
         LogisticRegressionModel.load(str(tmp_path / "model"))
 
 
-def test_cross_validation_chooses_C(frame):
+def test_cross_validation_chooses_C(frame, tmp_path):
     estimator = LogisticRegression()
     search = CrossValidator(
         estimator=estimator,
@@ -108,7 +111,8 @@ def test_cross_validation_chooses_C(frame):
         seed=0,
     ).fit(frame)
     assert search.avgMetrics[0] == pytest.approx(np.log(2), abs=0.01)
-    assert search.bestModel.getC() == 1
+    search.save(str(tmp_path / "search"))
+    assert CrossValidatorModel.load(str(tmp_path / "search")).bestModel.getC() == 1
 
 
 def test_transform_refuses_what_the_model_cannot_read(spark, model, frame):

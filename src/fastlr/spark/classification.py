@@ -99,7 +99,7 @@ class LogisticRegression(
         predictor = Predictor(fit.coefficients, classes, kind, packer.featurizer)
         model = LogisticRegressionModel(predictor, fit.gap, fit.n_iter)
         model.rounds_ = design.rounds
-        return self._copyValues(model)
+        return self._copyValues(model._resetUid(self.uid))  # so that one ParamMap serves both
 
     def _inputs(self, dataset: DataFrame) -> tuple[DataFrame, Packer]:
         weight = self.getWeightCol() if self.isDefined(self.weightCol) else None

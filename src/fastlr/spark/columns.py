@@ -9,7 +9,9 @@ from pyspark.sql.types import (
     ArrayType,
     BooleanType,
     DataType,
+    DoubleType,
     FractionalType,
+    IntegralType,
     NumericType,
     StringType,
 )
@@ -46,9 +48,17 @@ def label(frame: DataFrame, name: str) -> Column:
     if isinstance(kind, ArrayType) and isinstance(kind.elementType, NumericType | BooleanType):
         is_fractional = isinstance(kind.elementType, FractionalType)
         return column.cast("array<double>") if is_fractional else column
-    if isinstance(kind, NumericType | BooleanType | StringType):
-        return column.cast("double") if isinstance(kind, FractionalType) else column
+    if isinstance(kind, DoubleType | IntegralType | BooleanType | StringType):
+        return column
+    if isinstance(kind, FractionalType):
+        return column.cast("double")
     raise _wrong_type(name, kind, "whole numbers, strings, booleans, or arrays of 0 and 1")
+
+
+def declared_classes(frame: DataFrame, name: str) -> int:
+    """How many classes StringIndexer says there are, or 0. A fold may lack the rarest."""
+    attribute = frame.schema[name].metadata.get("ml_attr", {})
+    return int(attribute.get("num_vals", len(attribute.get("vals", ()))))
 
 
 def weight(frame: DataFrame, name: str) -> Column:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial, reduce
 from math import ceil
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from pyspark import RDD, Broadcast
@@ -28,6 +29,7 @@ class Round(NamedTuple):
     name: str
     sent: int
     returned: int
+    seconds: float
 
 
 class SparkDesign(Design):
@@ -42,20 +44,21 @@ class SparkDesign(Design):
         return self.pieces.coalesce(self.pieces.context.defaultParallelism)
 
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
-        context, zero = self.pieces.context, task((), *args)
+        started, zero = perf_counter(), task((), *args)
         size = sum(array.nbytes for array in zero)
         pickled = pickle.dumps((self.layout, task, args))
-        self.rounds.append(Round(task.__name__, len(pickled), size))
         with ExitStack() as cleanup:
             message: bytes | Broadcast = pickled
             if len(pickled) > BROADCAST_BYTES:
-                message = context.broadcast(pickled)
+                message = self.pieces.context.broadcast(pickled)
                 cleanup.callback(message.destroy)
             sums = self.runs().mapPartitions(partial(_run, message))
             while (count := sums.getNumPartitions()) > 1 and count * size > DRIVER_BYTES:
                 sums = _added_in_groups(sums, ceil(count / FAN_IN))
                 cleanup.callback(sums.cleanShuffleDependencies)
-            return reduce(add, sums.collect(), zero)
+            total = reduce(add, sums.collect(), zero)
+        self.rounds.append(Round(task.__name__, len(pickled), size, perf_counter() - started))
+        return total
 
 
 def _run(message: bytes | Broadcast, pieces: Iterable[Any]) -> Iterator[Sums]:

@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame
 from fastlr.design import Shape
 from fastlr.solvers.fit import NEVER, Fit, Settings, fit
 from fastlr.spark import sample
+from fastlr.spark.columns import declared_classes
 from fastlr.spark.design import SparkDesign
 from fastlr.spark.packing import Packer, one_length
 from fastlr.spark.pieces import MOST_CLASSES, Layout, Survey, too_many_classes
@@ -31,14 +32,14 @@ def cached(frame: DataFrame, packer: Packer) -> Iterator[SparkDesign]:
     pieces.persist(StorageLevel.MEMORY_AND_DISK_DESER)
     try:
         survey = pieces.map(Survey.of).fold(Survey(), Survey.merge)
-        layout = _layout(survey, packer)
+        layout = _layout(survey, packer, declared_classes(frame, "label"))
         sizes = survey.n_rows, layout.n_columns, layout.n_lanes, layout.softmax, survey.nnz
         yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones))
     finally:
         pieces.unpersist()
 
 
-def _layout(survey: Survey, packer: Packer) -> Layout:
+def _layout(survey: Survey, packer: Packer, declared: int) -> Layout:
     if survey.error:
         raise survey.error
     if not survey.n_rows:
@@ -46,19 +47,19 @@ def _layout(survey: Survey, packer: Packer) -> Layout:
     n_columns = one_length(list(survey.widths), packer.features)
     if survey.label_lengths:
         return Layout(n_columns, one_length(list(survey.label_lengths), packer.label), None)
-    classes = _classes(sorted(survey.classes), packer.label)
+    classes = _classes(sorted(survey.classes), packer.label, declared)
     return Layout(n_columns, 1 if len(classes) == 2 else len(classes), classes)
 
 
-def _classes(seen: list, name: str) -> list:
-    if len(seen) > MOST_CLASSES:
+def _classes(seen: list, name: str, declared: int) -> list:
+    if max(len(seen), declared) > MOST_CLASSES:
         raise too_many_classes(name)
     if len(seen) == 1:
         raise ValueError(f'column "{name}" holds only one class, {seen[0]!r}; a fit needs two')
     if isinstance(seen[0], str) or seen[0] < 0 or seen[-1] >= MOST_CLASSES:
         return seen
     # MLlib's evaluators take a label for its place in the probabilities, so none is left out.
-    return list(map(type(seen[0]), range(int(seen[-1]) + 1)))
+    return list(map(type(seen[0]), range(max(int(seen[-1]) + 1, declared))))
 
 
 def solve(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
