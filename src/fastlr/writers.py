@@ -8,21 +8,29 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
+from fastlr import threads
 from fastlr.atomic import atomic_write
 from fastlr.readers.arrays import contiguous, from_numpy, is_list, string_lists, strings
 from fastlr.readers.formats import named_format
 
+# Nanoseconds to spell one number.
+NUMBER_WORK = 100
 # A spreadsheet runs a cell that starts like this, unless it is just a number.
 _FORMULA = re.compile(r"(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)(?:[\t\r]|\s*[-+=@＋－＝＠])")
 
 
-def write(batches: Iterable[Mapping[str, Any]], path: str | os.PathLike[str] | None = None) -> None:
+def write(
+    batches: Iterable[Mapping[str, Any]],
+    path: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+) -> None:
     """Writes batches of named columns (NumPy, Arrow or lists) as they come.
 
     The format follows the extension of `path`, and is CSV otherwise; `None` or `"-"` is standard
@@ -40,7 +48,8 @@ def write(batches: Iterable[Mapping[str, Any]], path: str | os.PathLike[str] | N
         if format == "parquet":
             return _write_parquet(tables, file)
         separator = "\t" if format == "tsv" else ","
-        for text in map(_json_lines, tables) if format == "jsonl" else _csv(tables, separator):
+        texts = map(_json_lines, tables) if format == "jsonl" else _csv(tables, separator, n_jobs)
+        for text in texts:
             file.write(text)
             file.flush()
 
@@ -86,11 +95,24 @@ def _cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search('[,;\t"\r\n]', text) else text
 
 
-def _cells(column: pa.Array) -> list[bytes]:
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+def _is_number(field: pa.Field) -> bool:
+    return pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+
+
+def _numbers(table: pa.Table, separator: str, n_jobs: int | None) -> list[bytes]:
+    """Each row of a table of numbers, joined."""
+    options = csv.WriteOptions(include_header=False, delimiter=separator)
+
+    def lines(rows: slice) -> list[bytes]:
         sink = pa.BufferOutputStream()
-        csv.write_csv(pa.table({"": column}), sink, csv.WriteOptions(include_header=False))
+        csv.write_csv(table[rows], sink, options)
         return sink.getvalue().to_pybytes().splitlines()
+
+    count = threads.count(n_jobs, NUMBER_WORK * table.num_rows * table.num_columns)
+    return list(chain.from_iterable(threads.run(lines, threads.spans(len(table), count), count)))
+
+
+def _cells(column: pa.Array) -> list[bytes]:
     values = column.to_pylist()
     if is_list(column.type):
         values = ["|".join(map(str, items or ())) for items in values]
@@ -100,9 +122,15 @@ def _cells(column: pa.Array) -> list[bytes]:
     return list(map(cells.__getitem__, values))
 
 
-def _csv(tables: Iterator[pa.Table], separator: str) -> Iterator[bytes]:
+def _csv(tables: Iterator[pa.Table], separator: str, n_jobs: int | None) -> Iterator[bytes]:
     for at, table in enumerate(tables):
-        columns = [_cells(contiguous(column)) for column in table.columns]
+        columns = []
+        for numeric, fields in groupby(table.schema, _is_number):
+            run = table.select([field.name for field in fields])
+            if numeric:
+                columns.append(_numbers(run, separator, n_jobs))
+            else:
+                columns += [_cells(contiguous(column)) for column in run.columns]
         lines = list(map(separator.encode().join, zip(*columns, strict=True)))
         if at == 0:
             lines.insert(0, separator.encode().join(_cells(strings(table.column_names))))
