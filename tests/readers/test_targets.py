@@ -35,3 +35,9 @@ def test_labels_take_the_spelling_of_known_classes():
 
 def test_no_rows():
     assert len(labels(pa.array([], pa.list_(pa.string()))).values) == 0
+
+
+def test_equivalent_spellings_are_one_class_unless_a_model_has_both():
+    column = pa.array(["caf\u00e9", "cafe\u0301", "Yes", "yes"])
+    assert labels(column).values.to_pylist() == ["caf\u00e9", "caf\u00e9", "Yes", "Yes"]
+    assert labels(column, known=["Yes", "yes"]).values.to_pylist()[2:] == ["Yes", "yes"]

@@ -1,6 +1,7 @@
 """A column of labels: trimmed, as written, and with the unlabelled rows set apart."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -26,11 +27,11 @@ class Labels(NamedTuple):
 
 
 def _meaning(label: object) -> object:
-    """Equal for `1`, `+1` and `1.0`, and for `true` and `TRUE`; not for `7` and `007`."""
-    text = str(label)
+    """Equal for `1`, `+1` and `1.0`, and for `yes` and `YES`; not for `7` and `007`."""
+    text = unicodedata.normalize("NFC", str(label))
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text.lower() in ("true", "false", "yes", "no") else text
 
 
 def _respelt(written: Sequence[str], known: Iterable[object]) -> list[str | None]:
@@ -40,7 +41,9 @@ def _respelt(written: Sequence[str], known: Iterable[object]) -> list[str | None
     numeric = bool(meanings) and all(isinstance(meaning, int) for meaning in meanings)
     absent = {"", *(MISSING if numeric else ())}.difference(classes)
     first = {_meaning(text): text for text in reversed([*classes, *texts])}
-    return [None if text in absent else first[_meaning(text)] for text in texts]
+    exact = set(classes)  # a model may tell apart what a file alone would not
+    spelt = [text if text in exact else first[_meaning(text)] for text in texts]
+    return [None if text in absent else label for text, label in zip(texts, spelt, strict=True)]
 
 
 def _cleaned(column: pa.Array, known: Iterable[object]) -> pa.Array:
