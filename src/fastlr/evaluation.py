@@ -1,6 +1,6 @@
 """A model's scores on labelled rows that come in batches, in bounded memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,37 +34,41 @@ class Rankings:
         return self._grid is None
 
     def add(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
-        self._batches.append((np.asfortranarray(scores), np.asfortranarray(truth), weights))
+        self._batches.append((scores, truth, weights))
         self._cells += scores.size
-        while self._cells > EXACT_CELLS and self._batches:
-            self._count(*self._batches.pop())
+        if self._cells > EXACT_CELLS:
+            if self._grid is None:
+                self._grid = np.zeros((self._lanes, self._steps, 2))
+            while self._batches:
+                self._count(self._grid, *self._batches.pop())
 
-    def _count(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
-        if self._grid is None:
-            self._grid = np.zeros((self._lanes, self._steps, 2))
+    def _count(
+        self, grid: np.ndarray, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray
+    ) -> None:
+        """Add to a grid for each lane, or to one for them all."""
         with np.errstate(divide="ignore"):
-            odds = np.log(scores.T / (1 - scores.T))
+            odds = np.log(scores / (1 - scores))
         steps = ((odds / GRID_REACH + 1) * (self._steps / 2)).clip(0, self._steps - 1).astype(int)
-        places = 2 * (steps + self._steps * np.arange(self._lanes)[:, None]) + truth.T
-        np.add.at(self._grid.reshape(-1), places.ravel(), np.tile(weights, self._lanes))
+        places = 2 * (steps + self._steps * np.arange(len(grid))) + truth
+        np.add.at(grid.reshape(-1), places.ravel("F"), np.tile(weights, self._lanes))
 
     def curves(self) -> Iterator[Curve]:
         if self._grid is not None:
             return map(self._of_counts, self._grid)
-        scores, truth, weights = self._joined()
-        return (Curve.of(scores[:, lane], truth[:, lane], weights) for lane in range(self._lanes))
+        scores, truth, weights = zip(*self._batches, strict=True)
+        return (
+            Curve.of(_lane(scores, lane), _lane(truth, lane), np.concatenate(weights))
+            for lane in range(self._lanes)
+        )
 
     def pooled(self) -> Curve:
-        """One curve of every row's answer for every lane."""
-        if self._grid is not None:
-            return self._of_counts(self._grid.sum(axis=0))
-        scores, truth, weights = self._joined()
-        return Curve.of(scores.ravel("F"), truth.ravel("F"), np.tile(weights, self._lanes))
-
-    def _joined(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        scores, truth, weights = map(np.concatenate, zip(*self._batches, strict=True))
-        self._batches = [(scores, truth, weights)]
-        return scores, truth, weights
+        """One curve of every row's answer for every lane, fine enough to draw."""
+        if self._lanes == 1:
+            return next(self.curves())
+        grid = np.zeros((1, self._steps, 2)) if self._grid is None else self._grid
+        for batch in self._batches:
+            self._count(grid, *batch)
+        return self._of_counts(grid.sum(axis=0))
 
     def _of_counts(self, counts: np.ndarray) -> Curve:
         steps = np.flatnonzero(counts.any(axis=1))[::-1]
@@ -73,10 +77,21 @@ class Rankings:
         return Curve(probabilities(odds[:, None], "labels")[:, 0], positives, negatives)
 
 
+def _lane(batches: tuple[np.ndarray, ...], lane: int) -> np.ndarray:
+    return np.concatenate([batch[:, lane] for batch in batches])
+
+
+def _total(weights: np.ndarray, values: np.ndarray) -> Any:
+    """`weights @ values`, without BLAS, whose threads stall on sums this short."""
+    return np.einsum("i,i...->...", weights, values)
+
+
 def average_precision(curve: Curve) -> float:
     """The area under the precision-recall curve, taken in steps."""
     precision = curve.positives / (curve.positives + curve.negatives)
-    return _ratio(np.diff(curve.positives, prepend=0) @ precision, curve.positives[-1], np.nan)
+    return _ratio(
+        _total(np.diff(curve.positives, prepend=0), precision), curve.positives[-1], np.nan
+    )
 
 
 def lift(curve: Curve) -> float:
@@ -97,7 +112,7 @@ class Evaluation:
         self.predictor = predictor
         self.rankings = Rankings(predictor.coefficients.shape[1])
         self.n_rows = 0
-        self._totals: Counter[str] = Counter()
+        self._totals: defaultdict[str, float] = defaultdict(float)
         # For each class, the weight of: its rows, the rows given it, both, and its probabilities.
         self._sums = np.zeros((4, len(predictor.classes)))
         self.confusions: Counter[tuple[int, int]] = Counter()  # by (actual, predicted) number
@@ -107,28 +122,34 @@ class Evaluation:
         predictor = self.predictor
         weights = np.ones(len(logits)) if weights is None else weights
         scores, choices = predictor.probabilities(logits), predictor.choices(logits)
+        rows = np.arange(len(logits))
         if predictor.multilabel:
-            truth, chosen = dense(targets).astype(bool), choices
-            losses = np.logaddexp(0, np.where(truth, -logits, logits)).mean(axis=1)
-            right = (chosen == truth).all(axis=1)
-            self._totals["first"] += weights @ truth[np.arange(len(truth)), logits.argmax(axis=1)]
+            truth = dense(targets).astype(bool)
+            losses = -predictor.log_probabilities(np.where(truth, logits, -logits)).mean(axis=1)
+            right = (choices == truth).all(axis=1)
+            self._totals["first"] += _total(weights, truth[rows, logits.argmax(axis=1)])
+            sums = [_total(weights, each) for each in (truth, choices, truth & choices)]
         else:
-            actual, numbers = codes(targets, predictor.kind), np.arange(scores.shape[1])
-            truth, chosen = actual[:, None] == numbers, choices[:, None] == numbers
-            losses, right = -predictor.log_probabilities(logits)[truth], actual == choices
+            actual, n_classes = codes(targets, predictor.kind), scores.shape[1]
+            truth, right = actual[:, None] == np.arange(n_classes), actual == choices
+            losses = -predictor.log_probabilities(logits)[rows, actual]
             self._confuse(actual, choices, weights)
+            counted = (actual, weights), (choices, weights), (actual, weights * right)
+            sums = [np.bincount(numbers, each, n_classes) for numbers, each in counted]
         self.n_rows += len(logits)
-        self._totals.update(weight=weights.sum(), right=weights @ right, loss=weights @ losses)
-        self._sums += [weights @ each for each in (truth, chosen, truth & chosen, scores)]
-        rows, lanes = slice(None) if weights.all() else weights > 0, slice(-logits.shape[1], None)
-        self.rankings.add(scores[rows, lanes], truth[rows, lanes], weights[rows])
+        self._totals["weight"] += weights.sum()
+        self._totals["right"] += _total(weights, right)
+        self._totals["loss"] += _total(weights, losses)
+        self._sums += [*sums, _total(weights, scores)]
+        ranked = weights > 0, slice(-logits.shape[1], None)  # of two classes, the second
+        self.rankings.add(scores[ranked], truth[ranked], weights[weights > 0])
         return np.where(right | (weights == 0), -1, losses)
 
     def _confuse(self, actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:
         n_classes = len(self.predictor.classes)
         pairs, places = np.unique(actual.astype(int) * n_classes + predicted, return_inverse=True)
         for pair, weight in zip(pairs.tolist(), np.bincount(places, weights).tolist(), strict=True):
-            self.confusions[divmod(pair, n_classes)] += weight  # type: ignore[assignment]
+            self.confusions[divmod(pair, n_classes)] += weight
 
     def results(self) -> dict[str, Any]:
         """Plain values; NaN where a score is undefined. docs/command-line.md defines each."""
@@ -137,7 +158,7 @@ class Evaluation:
         if not weight:
             raise ValueError("every row has a weight of zero")
         classes = self._per_class()
-        results = {
+        results: dict[str, Any] = {
             "rows": self.n_rows,
             "accuracy": _ratio(totals["right"], weight),
             "error_rate": _ratio(weight - totals["right"], weight),

@@ -82,7 +82,10 @@ def validation_curve(model: Any, label: Any = None, ax: Axes | None = None) -> A
 
 
 def convergence(*models: Any, x: str = "time", ax: Axes | None = None) -> Axes:
-    """Each fitted model's duality gap against `x`, which is "time" or "iteration"."""
+    """Each fitted model's duality gap against `x`, which is "time" or "iteration".
+
+    The legend names every solver that took a turn, such as the one that polishes a small fit.
+    """
     if x not in ("time", "iteration"):
         raise ValueError(f'x must be "time" or "iteration", not {x!r}')
     histories = [_fitted(model, "history_", "classifier") for model in models]
@@ -92,7 +95,8 @@ def convergence(*models: Any, x: str = "time", ax: Axes | None = None) -> Axes:
         steps = history["time"] if x == "time" else np.arange(len(history))
         drawn += ax.plot(steps, np.maximum(history["gap"], np.finfo(float).eps), marker=".")
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=x == "iteration"))
-    _legend(ax, drawn, [model.solver_ for model in models])
+    names = [", then ".join(dict.fromkeys(history["solver"].tolist())) for history in histories]
+    _legend(ax, drawn, names)
     return ax
 
 
@@ -117,17 +121,21 @@ def decision_boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None)
 
     ax = _axes(ax)
     colours = plt.colormaps["tab10"](np.arange(len(classes)) % 10)
-    shades = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(classes) - 0.5}
+    shades: dict[str, Any] = {
+        "cmap": ListedColormap(colours),
+        "vmin": -0.5,
+        "vmax": len(classes) - 0.5,
+    }
     ax.pcolormesh(across, up, regions, alpha=0.18, rasterized=True, **shades)
     for number in np.unique(regions)[1:]:
         ax.contour(across, up, regions == number, [0.5], colors="0.2", linewidths=1)
     rows = np.random.default_rng(0).permutation(len(points))[:MOST_DOTS]
     dots = "0.3" if y is None else colours[encode(y, classes, "softmax")[rows]]
-    ax.scatter(*points[rows].T, s=10, c=dots, linewidths=0)
+    ax.scatter(points[rows, 0], points[rows, 1], s=10, c=dots, linewidths=0)
     keys = [plt.Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours]
     _legend(ax, keys, classes, "upper right")
-    for title, name in zip((ax.set_xlabel, ax.set_ylabel), names or ("x0", "x1"), strict=True):
-        title(name, **_verbatim())
+    for axis, name in zip((ax.xaxis, ax.yaxis), names or ("x0", "x1"), strict=True):
+        axis.set_label_text(name, **_verbatim())
     return ax
 
 

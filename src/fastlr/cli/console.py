@@ -11,24 +11,30 @@ from typing import Any
 # Seconds before progress appears, and between its redraws.
 PROGRESS_DELAY, PROGRESS_INTERVAL = 0.5, 0.2
 
-# The library's words for what the command line has a flag for. Quoted text is the user's own.
-_QUOTED = r"""("[^"]*"|(?<!\w)'[^']*')"""
+# The parts of a message that are the user's own words: quotations, and a list of their columns.
+_USERS_OWN = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|its columns are .*)""")
+# A Python parameter whose flag has its name: `C=`, or a name that is no ordinary word.
+_PARAMETER = re.compile(
+    r"(?<!\S)(?:(?:C|cv|tol|degree|threshold|n_features|min_df)=|^(?:bins|degree)(?= must)"
+    r"|(?:n_features|negative_rate|class_weight)(?= ))"
+)
 _REWORDINGS = {
     r" \(\w+=\w* in Python\)": "",
-    r"\b(n_features|negative_rate|l1_ratio|min_df|class_weight|multi_class)\b=?(?=\W|$)": "--{}",
-    r"\b(degree|bins|C|cv|tol|threshold)=": "--{} ",
-    r"(?:declare it|train with the column as) categorical": "train with it in --categorical",
-    r"\bsample_weight\b": "--weight",
-    r"^y\b": "the label column",
+    r"(declare it|train with the column as) categorical": "train with it in --categorical",
+    r"(?<!\S)sample_weight(?!\S)": "--weight",
+    r"^y (?=has|holds|contains)": "the label column ",
+    r"\. y holds": ". The label column holds",
 }
-_REWORDED = re.compile("|".join([_QUOTED, *(f"(?:{pattern})" for pattern in _REWORDINGS)]))
 
 
-def _reword(match: re.Match[str]) -> str:
-    if match[1]:
-        return match[0]
-    wording = next(new for old, new in _REWORDINGS.items() if re.fullmatch(old, match[0]))
-    return wording.format(match[0].rstrip("=").replace("_", "-"))
+def _with_flags(message: str) -> str:
+    """The library's message, naming the command line's options instead of Python's."""
+    parts = _USERS_OWN.split(message)
+    for at in range(0, len(parts), 2):
+        for pattern, wording in _REWORDINGS.items():
+            parts[at] = re.sub(pattern, wording, parts[at])
+        parts[at] = _PARAMETER.sub(lambda name: f"--{name[0].replace('_', '-')}", parts[at])
+    return re.sub(r"(--[\w-]+)=(?![\w\"])", r"\1", "".join(parts))
 
 
 def printable(text: object) -> str:
@@ -38,7 +44,7 @@ def printable(text: object) -> str:
 
 def _show(level: str, message: object) -> None:
     over_progress = "\r\x1b[K" if sys.stderr.isatty() else ""
-    line = printable(_REWORDED.sub(_reword, str(message)))
+    line = printable(_with_flags(str(message)))
     print(f"{over_progress}fastlr: {level}: {line}", file=sys.stderr)
 
 

@@ -29,7 +29,8 @@ def run(args: Namespace) -> None:
     predictor = load_model(args)
     source, columns = for_model(predictor, args, labelled=True)
     evaluation, worst = Evaluation(predictor), WorstMistakes(predictor)
-    n_read, unknown = 0, {}
+    n_read = 0
+    unknown: dict[Any, None] = {}  # in the order met
     with progress("evaluating") as count:
         for rows in columns.batches(source, predictor.classes.tolist()):
             if predictor.kind == "lists" and len(columns.labels) == 1:

@@ -2,14 +2,16 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import class_number, listed
+from fastlr.classes import MOST_CLASSES, class_number, listed
+from fastlr.columns import folded
 from fastlr.readers import Labels, labels
 from fastlr.readers.arrays import (
     contiguous,
@@ -54,19 +56,22 @@ def separators_for(classes: np.ndarray) -> str:
     return "|".join(re.escape(mark) for mark in f"{USUAL_SEPARATORS} " if mark not in held)
 
 
-def warn_of_lists(y: Any) -> None:
-    """Cells such as `a|b` are classes unless the user says otherwise; say so if `a` is one too."""
+def doubts(y: Any) -> Iterator[str]:
+    """What suggests that some classes are slips of the pen, or lists of labels."""
     if not (isinstance(y, pa.Array) and is_string(y.type)):
         return
-    found = set(y.unique().to_pylist())
-    for mark in USUAL_SEPARATORS:
-        for label in sorted(label for label in found if mark in label):
-            parts = [part.strip() for part in _items(label, re.escape(mark))]
-            if label.startswith("['") or found.intersection(parts):
-                advice = f'if it is a list of labels, pass --label-separator "{mark}"'
-                return warnings.warn(
-                    f"{listed([label])} is taken as one class; {advice}", stacklevel=2
-                )
+    names = sorted(y.unique()[:MOST_CLASSES].to_pylist())
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        alike.setdefault(folded(name).rstrip(".\0"), []).append(name)
+    if twins := [name for group in alike.values() if len(group) > 1 for name in group]:
+        yield f"{listed(twins)} are taken as different classes; if they are not, spell them alike"
+    known = set(names)
+    for mark, name in product(USUAL_SEPARATORS, names):
+        parts = [part.strip() for part in _items(name, re.escape(mark))]
+        if len(parts) > 1 and (name.startswith("[") or known.intersection(parts)):
+            yield f'"{name}" is taken as one class; for a list, pass --label-separator "{mark}"'
+            return
 
 
 def without_unknown(y: pa.Array, classes: np.ndarray) -> tuple[pa.Array, list[Any]]:

@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
                 count(len(logits))
 
     with progress("predicting", wanted=to_file or not sys.stdout.isatty()) as count:
-        writers.write(batches(), args.output)
+        writers.write(batches(), args.output, args.threads)
 
 
 def _apart(name: str, answers: dict[str, Any]) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,7 +49,7 @@ class Columns:
 
     input: str  # "text", "table" or "matrix"
     features: list[str] = field(default_factory=list)  # none in a LIBSVM file
-    kinds: dict[str, str] = field(default_factory=dict)  # of the features that are not inferred
+    kinds: Mapping[str, str | None] = field(default_factory=dict)  # of features not inferred
     labels: list[str] = field(default_factory=list)
     separators: str = ""  # a pattern, if a label cell is a list
     weight: str | None = None

@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -71,7 +72,8 @@ def _read(columns: Columns, source: Source, classes: Any = ()) -> Rows:
 
 
 def _classes(plan: Plan, y: Any) -> tuple[np.ndarray, str]:
-    labelling.warn_of_lists(y)
+    for doubt in labelling.doubts(y):  # first, since they may be why the labels are refused
+        warnings.warn(doubt, stacklevel=1)
     classes, kind, _ = find_classes(y)
     if kind in MULTILABEL and plan.positive is not None:
         raise ValueError("--positive is for two exclusive classes, not for multi-label data")

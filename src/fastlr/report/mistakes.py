@@ -41,7 +41,7 @@ class WorstMistakes:
         predicted = predictor.choices(logits)
         if predictor.multilabel:
             actual, predicted = dense(target)[0] > 0, predicted[0]
-            about = [np.where(actual != predicted, abs(logits[0]), -1).argmax()]
+            about = np.where(actual != predicted, abs(logits[0]), -1).argmax(axis=0, keepdims=True)
         else:
             actual, about = codes(target, predictor.kind), predicted
         actual, predicted, about = (
