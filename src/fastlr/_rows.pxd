@@ -9,9 +9,11 @@ cdef extern from *:
     """
     #if defined(__GNUC__)
     #define fastlr_prefetch(address) __builtin_prefetch(address)
+    #define fastlr_stay_scalar() __asm__ volatile("")
     #define FASTLR_VECTOR(size) __attribute__((vector_size(size), aligned(4), may_alias))
     #else
     #define fastlr_prefetch(address) ((void) 0)
+    #define fastlr_stay_scalar() ((void) 0)
     #define FASTLR_VECTOR(size)
     #endif
     #if defined(__AVX__)
@@ -25,6 +27,8 @@ cdef extern from *:
     typedef float narrow_floats FASTLR_VECTOR(16);
     """
     void prefetch "fastlr_prefetch"(const void* address) noexcept nogil
+    # In a loop of indexed loads, stops the vectoriser, whose version of it is twice as slow.
+    void stay_scalar "fastlr_stay_scalar"() noexcept nogil
     ctypedef double wide_doubles
     ctypedef double narrow_doubles
     ctypedef float wide_floats
@@ -144,24 +148,47 @@ cdef inline double value(Row row, Py_ssize_t entry) noexcept nogil:
         return row.values[entry]
 
 
+cdef inline real term(Row row, Py_ssize_t e, const real* table, Py_ssize_t lanes) noexcept nogil:
+    return <real> value(row, e) * table[column(row, e) * lanes]
+
+
+cdef inline double dot(
+    Row row, Py_ssize_t length, const real* table, Py_ssize_t lanes
+) noexcept nogil:
+    """Summed in strands that do not wait for each other: compilers may not reorder additions."""
+    cdef real strands[16]
+    cdef real a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t e = 0, k
+    if (Row is DenseFloats or Row is DenseDoubles) and lanes == 1 and length >= 32:
+        for k in range(16):
+            strands[k] = 0
+        while e + 16 <= length:
+            for k in range(16):
+                strands[k] += term(row, e + k, table, 1)
+            e += 16
+        for k in range(4):
+            a, b, c, d = a + strands[k], b + strands[k + 4], c + strands[k + 8], d + strands[k + 12]
+    while e + 4 <= length:
+        stay_scalar()
+        a += term(row, e, table, lanes)
+        b += term(row, e + 1, table, lanes)
+        c += term(row, e + 2, table, lanes)
+        d += term(row, e + 3, table, lanes)
+        e += 4
+    while e < length:
+        stay_scalar()
+        a += term(row, e, table, lanes)
+        e += 1
+    return (a + b) + (c + d)
+
+
 cdef inline void multiply_lane(
     Product product, Row row, Py_ssize_t length, real* table, Py_ssize_t lanes, double* buffer
 ) noexcept nogil:
-    cdef real strands[8]
-    cdef real factor = <real> buffer[0], rest = 0
-    cdef Py_ssize_t e = 0, k
+    cdef real factor = <real> buffer[0]
+    cdef Py_ssize_t e
     if product == GATHER:
-        for k in range(8):
-            strands[k] = 0
-        while e + 8 <= length:
-            for k in range(8):
-                strands[k] += <real> value(row, e + k) * table[column(row, e + k) * lanes]
-            e += 8
-        for k in range(e, length):
-            rest += <real> value(row, k) * table[column(row, k) * lanes]
-        for k in range(4):
-            strands[k] += strands[k + 4]
-        buffer[0] += rest + ((strands[0] + strands[2]) + (strands[1] + strands[3]))
+        buffer[0] += dot(row, length, table, lanes)
     elif product == SCATTER:
         for e in range(length):
             table[column(row, e) * lanes] += <real> value(row, e) * factor

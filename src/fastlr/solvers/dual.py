@@ -22,16 +22,19 @@ from fastlr.solvers.progress import Progress
 AUGMENTATION = 0.03
 # Each row's curvature is understated by this factor, with one copy and with two. Such
 # over-relaxation saves a fifth of the epochs; below 0.5 it would diverge.
-CAUTION = {1: 0.7, 2: 0.85}
+CAUTION = {1: 0.7, 2: 0.9}
 # float32 holds about this much improvement of the gap between two certificates.
 FLOAT32_REACH = 1e-9
 # This gap is a difference of two sums over the rows, and so is known less finely than the primal's.
 DUAL_GAP_FLOOR = 8 * GAP_FLOOR
 AT_THE_LABELS = 12  # a logit that leaves a residual of 1e-5
+# Short rows are shuffled in runs of neighbours, which memory delivers sooner than single rows.
+# Long runs would cost epochs on data sorted by label.
+ENTRIES_PER_RUN, LONGEST_RUN, FEWEST_RUNS = 100, 6, 5000
 MOST_EPOCHS = 40  # between two certificates
 # Two copies of the coefficients are averaged up to this often in an epoch, so long as each round
 # visits several entries per column.
-MOST_MERGES, ENTRIES_PER_MERGE = 8, 2.5
+MOST_MERGES, ENTRIES_PER_MERGE = 4, 2.5
 
 
 @dataclass
@@ -136,7 +139,7 @@ class _Solver:
     def _epoch(self, changes: np.ndarray, intercept: np.ndarray) -> np.ndarray:
         """Visit the rows in a fresh order, on one thread or on two whose copies are averaged."""
         duals, copies = self.duals, self.duals.copies
-        order = self.random.permutation(duals.rows)
+        order = self._shuffled()
         rounds = max(self.merges * (copies - 1), int(self.design.shape.work / WORK_PER_BLOCK), 1)
         parts = [order[span] for span in threads.spans(len(order), rounds * copies)]
         sweep = partial(core.dual_sweep, self.design.block, self.problem.C, duals)
@@ -152,6 +155,15 @@ class _Solver:
             intercept[:] = intercepts.mean(axis=0)
             total += estimates.sum(axis=0)
         return total
+
+    def _shuffled(self) -> np.ndarray:
+        rows = self.duals.rows
+        entries = self.design.shape.nnz // self.design.shape.n_rows + 1
+        run = max(1, min(ENTRIES_PER_RUN // entries, LONGEST_RUN, len(rows) // FEWEST_RUNS))
+        skipped = int(self.random.integers(run))  # so that runs differ from epoch to epoch
+        runs = rows[skipped : skipped + (len(rows) - skipped) // run * run].reshape(-1, run)
+        shuffled = runs.take(self.random.permutation(len(runs)), axis=0).ravel()
+        return np.concatenate([rows[:skipped], shuffled, rows[skipped + runs.size :]])
 
     def certify(self) -> np.ndarray:
         """Make the duals feasible and rebuild the coefficients from them. Returns the true gap."""
