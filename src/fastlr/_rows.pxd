@@ -8,7 +8,8 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 cdef extern from *:
     """
     #if defined(__GNUC__)
-    #define fastlr_prefetch(address) __builtin_prefetch(address)
+    /* Without the asm, GCC deletes a function that only prefetches, as having no effect. */
+    #define fastlr_prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
     #define fastlr_stay_scalar() __asm__ volatile("")
     #define FASTLR_VECTOR(size) __attribute__((vector_size(size), aligned(4), may_alias))
     #else
@@ -341,7 +342,7 @@ cdef inline Doubles unpack(
 cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nogil:
     """Ask for the head of a run of bytes; the hardware follows a longer one by itself."""
     cdef Py_ssize_t line
-    for line in range((min(size, 1024) + 63) >> 6):
+    for line in range((min(size, 4096) + 63) >> 6):
         prefetch(start + 64 * line)
 
 
