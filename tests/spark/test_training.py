@@ -8,13 +8,14 @@ import numpy as np
 import pyspark
 import pytest
 from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression as Peer
 
 import fastlr
-from fastlr.spark import LogisticRegression, design
+from fastlr.spark import LogisticRegression, design, training
 
 TOL = 1e-4
 ACROSS, SAMPLED, ON_ONE = 0, 0.2, 256
@@ -85,6 +86,20 @@ def test_dense_vectors_with_no_intercept_match_scikit_learn(spark):
     assert model.intercept == 0
 
 
+@pytest.mark.parametrize("form", ["dense", "sparse"])
+def test_a_column_far_from_zero_loses_no_digits(spark, form):
+    random = np.random.default_rng(2)
+    X = random.normal(size=(600, 2)) + [1e9, 0]
+    near = X - [1e9, 0]
+    y = near.sum(axis=1) + random.logistic(size=600) > 0
+    vectors = (Vectors.dense(x) if form == "dense" else Vectors.sparse(2, [0, 1], x) for x in X)
+    rows = spark.createDataFrame(zip(vectors, y.tolist(), strict=True), ["features", "label"])
+    model = LogisticRegression(local_mb=0.01).fit(rows)
+    peer = Peer(solver="newton-cholesky", tol=1e-12).fit(near, y)
+    logits = X @ model.coefficients + model.intercept
+    np.testing.assert_allclose(logits, peer.decision_function(near), atol=1e-5)
+
+
 def test_a_label_that_the_sample_misses_starts_at_its_base_rate(frame):
     rare = frame.withColumn("labels", F.array(F.col("id") == 7, F.lit(False)))
     model = LogisticRegression(labelCol="labels", C=1e-3, local_mb=0.01).fit(rare)
@@ -94,13 +109,16 @@ def test_a_label_that_the_sample_misses_starts_at_its_base_rate(frame):
 
 
 def test_wide_sums_go_up_a_tree_and_all_is_released(spark, frame, data, monkeypatch):
+    monkeypatch.setattr(training, "ROUND", 0)  # conjugate gradients, as on wide data
     monkeypatch.setattr(design, "DRIVER_BYTES", 5000)
     monkeypatch.setattr(design, "BROADCAST_BYTES", 1000)
     context, made = spark.sparkContext, []
     broadcast = context.broadcast
     monkeypatch.setattr(context, "broadcast", lambda it: made.append(broadcast(it)) or made[-1])
     cached = set(context._jsc.getPersistentRDDs())
-    assert_optimal(LogisticRegression(C=0.02, local_mb=ACROSS).fit(frame), data, C=0.02)
+    model = LogisticRegression(C=0.02, local_mb=ACROSS).fit(frame)
+    assert_optimal(model, data, C=0.02)
+    assert "hessian_product" in {each.name for each in model.rounds_}
     assert made
     assert not any(each._jbroadcast.isValid() or Path(each._path).exists() for each in made)
     with pytest.raises(ValueError, match="every row has a weight of zero"):

@@ -43,6 +43,7 @@ class Layout:
     n_columns: int
     n_lanes: int
     classes: list | None  # None for an array of labels
+    shift: np.ndarray | None = None  # taken off the columns, as by `Matrix.centred`
 
     @property
     def softmax(self) -> bool:
@@ -65,6 +66,9 @@ class Layout:
         return np.array([self._places[value] for value in piece.classes], np.int32)[piece.labels]
 
     def block(self, matrix: Matrix, targets: np.ndarray, weights: np.ndarray | None) -> Block:
+        if self.shift is not None and matrix.values is not None:
+            levels = self.shift if matrix.indices is None else self.shift[matrix.indices]
+            matrix = replace(matrix, values=matrix.values - levels)
         return labelled(matrix, targets, self.n_lanes if self.softmax else None, weights)
 
 
@@ -79,6 +83,7 @@ class Survey:
     widths: set[int] = field(default_factory=set)
     label_lengths: set[int] = field(default_factory=set)
     classes: set = field(default_factory=set)
+    levels: dict[int, float] | None = None  # of the columns that are far from zero in every piece
     error: ValueError | None = None
 
     @classmethod
@@ -86,6 +91,7 @@ class Survey:
         if isinstance(piece, ValueError):
             return cls(error=piece)
         matrix = piece.matrix
+        shift = matrix.centred[1] if matrix.centred else np.zeros(0)
         return cls(
             matrix.n_rows,
             matrix.nnz,
@@ -94,6 +100,7 @@ class Survey:
             widths={matrix.n_columns},
             label_lengths=set(piece.labels.shape[1:]),
             classes=set(piece.classes or ()),
+            levels={column: shift[column] for column in np.flatnonzero(shift).tolist()},
         )
 
     def merge(self, other: "Survey") -> "Survey":
@@ -105,6 +112,10 @@ class Survey:
         self.label_lengths |= other.label_lengths
         if len(self.classes) <= MOST_CLASSES:
             self.classes |= other.classes
+        if self.levels is None:
+            self.levels = other.levels
+        elif other.levels is not None:
+            self.levels = {k: level for k, level in self.levels.items() if k in other.levels}
         self.error = self.error or other.error
         return self
 

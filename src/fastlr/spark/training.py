@@ -22,10 +22,13 @@ from fastlr.spark.pieces import MOST_CLASSES, Layout, Survey, too_many_classes
 SAMPLE_C, SAMPLE_TOL = 1.0, 1e-3
 # The share of the task's memory that a sample takes. All other cores wait while it is fitted.
 SAMPLE_SHARE = 0.25
+# A round's fixed cost in nanoseconds, which makes Cholesky's few rounds the better choice. It is a
+# fifth of the real one, as the choice does not count the bytes of the Hessians.
+ROUND = 1e7
 
 
 @contextmanager
-def cached(frame: DataFrame, packer: Packer) -> Iterator[SparkDesign]:
+def cached(frame: DataFrame, packer: Packer, centre: bool) -> Iterator[SparkDesign]:
     """The design of a frame with the columns that `packer` reads. One job packs and surveys it."""
     cells = frame.mapInArrow(packer, "piece binary").rdd
     pieces = cells.map(lambda row: pickle.loads(row[0]))
@@ -33,8 +36,12 @@ def cached(frame: DataFrame, packer: Packer) -> Iterator[SparkDesign]:
     try:
         survey = pieces.map(Survey.of).fold(Survey(), Survey.merge)
         layout = _layout(survey, packer, declared_classes(frame, "label"))
+        if centre and survey.levels:
+            shift = np.zeros(layout.n_columns)
+            shift[list(survey.levels)] = list(survey.levels.values())
+            layout = replace(layout, shift=shift)
         sizes = survey.n_rows, layout.n_columns, layout.n_lanes, layout.softmax, survey.nnz
-        yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones))
+        yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones, ROUND))
     finally:
         pieces.unpersist()
 
@@ -63,6 +70,14 @@ def _classes(seen: list, name: str, declared: int) -> list:
 
 
 def solve(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
+    """The fit, for the columns as the user gave them."""
+    result = _solve_shifted(design, settings, local_bytes)
+    if design.layout.shift is not None:
+        result.coefficients[-1] -= design.layout.shift @ result.coefficients[:-1]
+    return result
+
+
+def _solve_shifted(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
     """Rounds are what cost: one task fits all rows that `local_bytes` holds, or else a sample."""
     share = local_bytes / _bytes_to_fit(design.shape)
     if share >= 1:
