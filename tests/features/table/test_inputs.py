@@ -253,3 +253,10 @@ def test_no_rows_give_no_rows():
 def test_what_is_no_table_is_refused(data, error, message):
     with pytest.raises(error, match=message):
         fit(data)
+
+
+def test_a_category_is_the_same_composed_or_decomposed():
+    featurizer = fit(pa.table({"city": ["K\u00f6ln", "Ko\u0308ln", "Lima", "Lima", None]}))
+    column = all_names(featurizer).index("city=K\u00f6ln")
+    for data in ({"city": "Ko\u0308ln"}, pa.table({"city": ["Ko\u0308ln", "K\u00f6ln"]})):
+        assert dense(featurizer, data)[:, column].all()

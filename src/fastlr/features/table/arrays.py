@@ -3,6 +3,7 @@
 Arrow converts the usual types. Whatever it cannot goes to `values.py`, which also words the errors.
 """
 
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -122,7 +123,7 @@ def as_categories(cells: Cells) -> pa.Array:
     if isinstance(cells, list):
         return strings(list(map(values.text, cells)))
     array = plain(cells)
-    if is_string(array.type):
+    if is_string(array.type) and _is_composed(array):
         return array
     if pa.types.is_floating(array.type):
         return _float_categories(array)
@@ -134,6 +135,16 @@ def as_categories(cells: Cells) -> pa.Array:
         return array.cast(pa.int64())
     converted, positions = _each_distinct(array, values.text)
     return strings(converted).take(positions)
+
+
+def _is_composed(array: pa.Array) -> bool:
+    """Whether the strings are in NFC already, as nearly all are: `é` is one character, not two."""
+    if not len(array):
+        return True
+    offsets, utf8 = string_buffers(array)
+    utf8 = utf8[offsets[0] : offsets[-1]]
+    is_ascii = utf8.max(initial=0) < 0x80
+    return is_ascii or unicodedata.is_normalized("NFC", str(utf8.data, "utf-8", "ignore"))
 
 
 def _float_categories(array: pa.Array) -> pa.Array:

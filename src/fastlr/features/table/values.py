@@ -5,6 +5,7 @@ Each function raises ValueError with the end of a sentence that begins with the 
 
 import datetime as dt
 import math
+import unicodedata
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -83,7 +84,7 @@ def check_exact(value: float, dtype: Any) -> None:
 def text(value: Any) -> str:
     """The value as a file would spell it; empty if it is missing."""
     if isinstance(value, str):
-        return value
+        return unicodedata.normalize("NFC", value)
     if is_missing(value):
         return ""
     if isinstance(value, float | np.floating):
