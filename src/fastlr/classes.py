@@ -139,7 +139,7 @@ def _is_matrix(rows: list) -> bool:
     if not all(isinstance(row, type(first)) and len(row) == len(first) for row in rows):
         return False
     cells = np.array(rows)
-    return cells.dtype.kind in "biuf" and (len(first) == 1 or np.isin(cells, (0, 1)).all())
+    return cells.dtype.kind in "biuf" and bool(len(first) == 1 or np.isin(cells, (0, 1)).all())
 
 
 def _is_table(y: Any) -> bool:

@@ -49,7 +49,7 @@ class Predictor:
             raise ValueError("the coefficients do not fit the features")
         if not 0 < self.logit_scale < np.inf:
             raise ValueError(f"the logit scale must be positive, not {self.logit_scale!r}")
-        object.__setattr__(self, "coefficients", np.require(coefficients, np.float64, "CAE"))
+        object.__setattr__(self, "coefficients", np.ascontiguousarray(coefficients, np.float64))
         object.__setattr__(self, "threshold", checked_threshold(self.threshold, self.kind, lanes))
 
     @property
@@ -171,7 +171,7 @@ def featurizer_from_state(input: str, state: State) -> Featurizer:
 
 
 def _matrix_margins(X: Any, coefficients: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """One plain sparse row, as a server brings, skips `pack`, which costs several times the product.
+    """One plain sparse row, as a server brings, skips `pack`, which costs more than the product.
 
     Repeated columns add up by themselves, and a value that is not finite shows in the margin.
     """

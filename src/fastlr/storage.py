@@ -169,7 +169,8 @@ class _Decoder:
             case "objects":
                 return np.fromiter(content, object, len(content))
             case "records":
-                return np.asarray(np.rec.fromarrays(list(content.values()), names=list(content)))
+                types = [(name, column.dtype) for name, column in content.items()]
+                return np.asarray(np.rec.fromarrays(list(content.values()), types))
             case "array":
                 return self._array(*content)
             case "sparse":

@@ -44,7 +44,7 @@ class Data:
 
 
 class Classifier(FittedClassifier):
-    """Subclasses give `_featurized`, and have the parameters below or leave them at these values."""
+    """Subclasses give `_featurized`, and have these parameters or leave them at these values."""
 
     C: Any
     l1_ratio: Any
@@ -99,7 +99,7 @@ class Classifier(FittedClassifier):
         The designs must carry any class weights and sampling: see `fastlr.selection.rows`, whose
         `stand_in` gives the rows of `unsampled`.
         """
-        parameters.check(vars(self))
+        parameters.check(self.__dict__)
         self._check_task(kind, design.shape.n_lanes)
         class_weights = None
         if folds and self.class_weight is not None:
@@ -126,7 +126,7 @@ class Classifier(FittedClassifier):
         )
 
     def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
-        parameters.check(vars(self))
+        parameters.check(self.__dict__)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
@@ -138,7 +138,7 @@ class Classifier(FittedClassifier):
         if block.matrix.n_columns * block.n_lanes > MOST_COEFFICIENTS:
             raise ValueError(
                 f"{block.matrix.n_columns:,} features for each of {block.n_lanes:,} classes are "
-                f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features= or min_df="
+                f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features="
             )
         class_weights = None
         if self.class_weight is not None:
@@ -252,7 +252,7 @@ class Classifier(FittedClassifier):
         fit, choices = trained.fit, (trained.logit_scale, trained.threshold, feature_names)
         model = fit.coefficients, recipe.classes, recipe.kind, featurizer
         self.predictor_ = Predictor(*model, *choices)
-        vars(self).update(
+        self.__dict__.update(
             C_=trained.C,
             l1_ratio_=trained.l1_ratio,
             n_iter_=np.array([fit.n_iter], np.int32),

@@ -41,7 +41,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     @predictor_.setter
     def predictor_(self, predictor: Predictor) -> None:
         coefficients = predictor.coefficients
-        vars(self).update(
+        self.__dict__.update(
             _predictor=predictor,
             coef_=coefficients[:-1].T,
             intercept_=coefficients[-1],
@@ -51,15 +51,15 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
 
     def _describe_input(self, predictor: Predictor) -> None:
         """Set the fitted attributes that say what the model takes."""
-        vars(self)["featurizer_"] = predictor.featurizer
+        self.__dict__["featurizer_"] = predictor.featurizer
 
     def _assembled(self) -> Predictor:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
         coef = np.atleast_2d(self.coef_.toarray() if issparse(self.coef_) else self.coef_)
         coefficients = np.empty((coef.shape[1] + 1, len(coef)))
-        coefficients[:-1], coefficients[-1] = coef.T, vars(self).get("intercept_", 0.0)
-        classes = np.asarray(vars(self).get("classes_", np.arange(max(len(coef), 2))))
+        coefficients[:-1], coefficients[-1] = coef.T, self.__dict__.get("intercept_", 0.0)
+        classes = np.asarray(self.__dict__.get("classes_", np.arange(max(len(coef), 2))))
         fields = self._other_fields
         if fields.get("shape") != coef.shape:
             fields = {"kind": "binary" if len(coef) == 1 else "softmax"}
@@ -70,8 +70,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         if self._predictor is not None and name in _BY_HAND:
             fields = vars(self._predictor) | {"shape": self.coef_.shape}
             del fields["coefficients"], fields["classes"]
-            vars(self).update(_predictor=None, _other_fields=fields)
-        elif name == "threshold" and "coef_" in vars(self) and not as_target(value):
+            self.__dict__.update(_predictor=None, _other_fields=fields)
+        elif name == "threshold" and "coef_" in self.__dict__ and not as_target(value):
             self.threshold_ = value
         object.__setattr__(self, name, value)
 
@@ -86,7 +86,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
             self.predictor_ = self._predictor
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "coef_" in vars(self)
+        return "coef_" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -95,7 +95,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
 
     @property
     def threshold_(self) -> Any:
-        """The probability from which `predict` says yes, one for each label if there are several."""
+        """The probability from which `predict` says yes; one for each of several labels."""
         return self.predictor_.threshold
 
     @threshold_.setter
@@ -155,7 +155,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     def set_threshold(
         self, threshold: Any, X: Any = None, y: Any = None, sample_weight: Any = None
     ) -> Self:
-        """Change `threshold_`: to a number, or to meet a target on rows that were not trained on."""
+        """Change `threshold_`: to a number, or to meet a target on rows not trained on."""
         if target := as_target(threshold):
             if X is None or y is None:
                 raise ValueError(f"threshold={threshold!r} needs held-out rows: pass X and y")

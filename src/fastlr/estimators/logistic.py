@@ -17,9 +17,9 @@ from fastlr.selection.search import Grid
 class LogisticRegression(MatrixClassifier):
     """Logistic regression on a dense or sparse matrix or a data frame, solved to a certified gap.
 
-    It minimises `C · Σ weight · log loss + Σ penalty_factor · (l1_ratio · |w| + (1 − l1_ratio)/2 · w²)`
-    and never penalises the intercept. `y` holds two classes, several (softmax), or several labels
-    for each row, as a 0/1 matrix or as lists (one-vs-all).
+    It minimises `C·Σ weight·loss + Σ penalty_factor·(l1_ratio·|w| + (1 − l1_ratio)/2·w²)`, and
+    never penalises the intercept. `y` holds two classes, several (softmax), or several labels for
+    each row, as a 0/1 matrix or as lists (one-vs-all).
 
     Parameters
     ----------

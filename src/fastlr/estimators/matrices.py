@@ -45,7 +45,7 @@ class MatrixClassifier(Classifier):
         return X, None, list(seen.feature_names_in_) if hasattr(seen, "feature_names_in_") else None
 
     def _describe_input(self, predictor: Predictor) -> None:
-        state = vars(self)
+        state = self.__dict__
         state["n_features_in_"] = predictor.n_features
         state.pop("feature_names_in_", None)
         if predictor.feature_names is not None:
@@ -117,14 +117,14 @@ class MatrixClassifier(Classifier):
         targets = encode(y, predictor.classes, predictor.kind)
         block = unfeatured(targets, len(predictor.classes), predictor.kind, sample_weight, offset)
         block = with_matrix(block, pack(self._input(X, predictor), self.n_jobs))
-        slack = max(self.tol, vars(self).get("gap_", 0.0))
+        slack = max(self.tol, self.__dict__.get("gap_", 0.0))
         return summarise(
             predictor, MemoryDesign(block, self.n_jobs), self.fit_intercept, slack, alpha
         )
 
     def _why_no_inference(self) -> str | None:
         unweighed = self.penalty_factor is not None and not np.any(self.penalty_factor)
-        if not (unweighed or np.all(vars(self).get("C_", 1) == np.inf)):
+        if not (unweighed or np.all(self.__dict__.get("C_", 1) == np.inf)):
             return (
                 "a penalty shrinks the coefficients, so their standard errors and p-values would "
                 "mislead; fit with C=numpy.inf"
@@ -135,7 +135,7 @@ class MatrixClassifier(Classifier):
         return None
 
     def to_sklearn(self) -> Any:
-        """scikit-learn's `LogisticRegression`, or `OneVsRestClassifier` of them, that predicts alike.
+        """The same model as scikit-learn's `LogisticRegression`, or `OneVsRestClassifier` of them.
 
         Raises ValueError for what those cannot hold: a moved threshold, an offset, lists of labels.
         """
@@ -160,7 +160,7 @@ class MatrixClassifier(Classifier):
 
     def _exported(self, predictor: Predictor, lanes: slice, classes: np.ndarray) -> Any:
         C, l1_ratio = (
-            float(np.broadcast_to(vars(self).get(name, default), self.coef_.shape[:1])[lanes][0])
+            float(np.broadcast_to(self.__dict__.get(name, default), self.coef_.shape[:1])[lanes][0])
             for name, default in (("C_", 1.0), ("l1_ratio_", 0.0))
         )
         model = linear_model.LogisticRegression(
@@ -173,7 +173,7 @@ class MatrixClassifier(Classifier):
         coefficients = predictor.coefficients[:, lanes] * predictor.logit_scale
         model.coef_, model.intercept_ = coefficients[:-1].T.copy(), coefficients[-1].copy()
         model.classes_ = classes.copy()
-        model.n_iter_ = np.array([max(len(vars(self).get("history_", ())) - 1, 0)], np.int32)
+        model.n_iter_ = np.array([max(len(self.__dict__.get("history_", ())) - 1, 0)], np.int32)
         return self._with_input(model, predictor)
 
     @staticmethod

@@ -3,7 +3,7 @@
 scikit-learn's own checks are private, and take longer than a small fit does.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def _one_of(*names: str | None) -> Rule:
 
 
 def _are_numbers(values: Any, valid: Callable[[Any], bool]) -> bool:
-    listed = isinstance(values, Iterable) and np.ndim(values) == 1 and np.size(values) > 0
+    listed = np.ndim(values) == 1 and np.size(values) > 0
     return listed and all(is_real(value) and valid(value) for value in values)
 
 
@@ -89,7 +89,7 @@ def _is_count(value: Any) -> bool:
 
 
 def check(parameters: dict[str, Any]) -> None:
-    """Raise ValueError for the first that breaks its rule. Others are checked where they are used."""
+    """Raise ValueError for the first that breaks its rule. Others are checked in use."""
     for name, value in parameters.items():
         rule = RULES.get(name)
         if rule and not rule[0](value):

@@ -10,7 +10,7 @@ from fastlr.design import MemoryDesign
 from fastlr.estimators import parameters
 from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
-from fastlr.selection.search import solve
+from fastlr.selection.walk import Walk
 from fastlr.solvers.fit import Settings, fit
 
 # The largest C of a default path, over the smallest.
@@ -62,13 +62,13 @@ def regularization_path(
         Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
     Cs = np.array(Cs, np.float64)
 
-    rows, start = {}, None
+    rows, walk = {}, Walk(design, unsampled)
     intercepts, gaps = np.empty((len(Cs), design.shape.n_lanes)), np.empty(len(Cs))
     for step in np.argsort(Cs, kind="stable").tolist():
-        result = solve(design, replace(settings, C=Cs[step]), start, unsampled)
+        result = walk.to(replace(settings, C=Cs[step]))
         warn_if_unfinished(result, settings)
-        start, gaps[step] = result.coefficients, result.gap
-        rows[step], intercepts[step] = _sparse_row(start[:-1].T), start[-1]
+        rows[step] = _sparse_row(result.coefficients[:-1].T)
+        intercepts[step], gaps[step] = result.coefficients[-1], result.gap
     coefs = vstack([rows[step] for step in range(len(Cs))], "csr")
     intercepts = intercepts[:, 0] if data.kind == "binary" else intercepts
     return Path(Cs, coefs, intercepts, gaps, data.classes, data.feature_names)

@@ -124,7 +124,7 @@ random_state, n_jobs
         return Matrix(*matrix.shape, matrix.indptr, matrix.indices, matrix.values, self.n_jobs)
 
     def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
-        """Columns that no training row holds are dropped too, as an unseen text's words would be."""
+        """Columns that no training row holds are dropped, as an unseen text's words would be."""
         block, featurizer, matrix = data.block, data.featurizer, _csr(data.block.matrix)
         assert isinstance(featurizer, TextFeaturizer)
         weights = weights_of(block) if counts is None else weights_of(block) * counts

@@ -154,7 +154,7 @@ def _errors(hessian: np.ndarray, back: np.ndarray, names: list[str]) -> np.ndarr
         culprits = list(dict.fromkeys(names[j % len(names)] for j in weak or [failed_at - 1]))
         raise ValueError(
             f"summary does not apply: the columns are collinear. {listed(culprits)} can be made "
-            "from earlier columns or the intercept; drop such columns, and one level of each category"
+            "from earlier ones or the intercept; drop such columns, and one level of a category"
         )
     root = lapack.dtrtri(factor, lower=True)[0] / scale  # its transpose times it is the covariance
     return np.linalg.norm(root.reshape(len(root), -1, len(names)) @ back.T, axis=0).ravel()

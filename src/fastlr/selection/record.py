@@ -47,7 +47,7 @@ class Record:
         return scores.reshape(self.n_iter.shape + scores.shape[1:] * (scores.shape[1] > 1))
 
     def paths(self) -> dict[str, np.ndarray] | None:
-        """The non-zeros of all the trials' coefficients laid end to end; None if they lacked room."""
+        """The non-zeros of all the trials' coefficients laid end to end, if they had room."""
         if self._room < 0:
             return None
         places, values = map(np.concatenate, zip(*self._paths, strict=True))

@@ -90,6 +90,7 @@ def _sampled(
 ) -> tuple[Block, np.ndarray, float]:
     """The sample, which of its rows are negatives, and all the negatives' weight over theirs."""
     targets = block.targets
+    kept: Any
     if isinstance(targets, np.ndarray):
         kept = targets.any(axis=1) if block.n_lanes > 1 else targets[:, 0] != 0
     else:

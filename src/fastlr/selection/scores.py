@@ -8,10 +8,11 @@ import numpy as np
 
 from fastlr.block import Block
 from fastlr.classes import MULTILABEL, codes
-from fastlr.design import labelled
-from fastlr.kernels import core
+from fastlr.design import MemoryDesign, labelled
 from fastlr.matrix import Matrix
+from fastlr.penalty import Penalty
 from fastlr.predictor import log_probabilities
+from fastlr.problem import Problem
 from fastlr.selection.rows import weights_of
 
 
@@ -93,6 +94,7 @@ def losses(logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.n
     """The mean log loss of each problem: one under softmax, and otherwise one for each lane."""
     n_rows, lanes = logits.shape
     block = Block(Matrix.without_columns(n_rows), dense(targets), lanes, weights, logits)
-    totals, weight = np.zeros((2, lanes)), n_rows if weights is None else weights.sum()
-    core.evaluate(block, 1.0, np.zeros((1, lanes)), totals)
-    return (totals[0].sum(keepdims=True) if block.softmax else totals[0]) / (weight or np.nan)
+    loss = (
+        Problem(MemoryDesign(block, 1), 1.0, Penalty(), False).evaluate(np.zeros((1, lanes))).loss
+    )
+    return loss / ((n_rows if weights is None else weights.sum()) or np.nan)

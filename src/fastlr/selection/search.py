@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -10,10 +11,13 @@ import numpy as np
 from fastlr import threads
 from fastlr.block import Block
 from fastlr.design import Design, MemoryDesign
-from fastlr.solvers.fit import Fit, Settings, fit
+from fastlr.selection.walk import Walk
+from fastlr.solvers.fit import Fit, Settings
 
 # A hasty search ends when every problem has had this many values of C worse than its best.
 PATIENCE = 2
+# Threads do more on fits of their own than inside one fit, unless fewer than this share get any.
+BUSY_SHARE = 1 / 3
 
 
 class Fold(NamedTuple):
@@ -70,26 +74,6 @@ class Best:
         ]
 
 
-def solve(
-    design: Design, settings: Settings, start: np.ndarray | None, unsampled: Design | None
-) -> Fit:
-    """`fit`, and then the intercepts that give the `unsampled` rows their true rates.
-
-    Correcting for the sampling is not enough: a model flatters the few negatives that it has
-    seen, and would predict several percent too much for the rest.
-    """
-    result = fit(design, settings, start)
-    if unsampled is not None and settings.fit_intercept:
-        frozen = unsampled.frozen(result.coefficients)
-        shifts = fit(frozen, Settings(tol=1e-9), np.zeros((1, design.shape.n_lanes))).coefficients[
-            0
-        ]
-        varied = np.minimum(*design.label_weights) > 0
-        result.coefficients = result.coefficients.copy()  # blocks remember the first by identity
-        result.coefficients[-1] += shifts * varied
-    return result
-
-
 def search(folds: Sequence[Fold], settings: Settings, grid: Grid, judge: Judge) -> Best:
     """The best point of the grid by the mean of its folds' scores."""
     best = None
@@ -114,33 +98,35 @@ def _sweep(folds: Sequence[Fold], settings: Settings, grid: Grid) -> Iterator[li
     The folds keep in step, so that only the present point and the best one are ever in memory.
     """
     lines = list(product(range(len(grid.l1_ratios)), range(len(folds))))
-    starts: dict[tuple[int, int], np.ndarray] = {}
+    walks = {
+        (ratio, fold): Walk(folds[fold].design, folds[fold].unsampled) for ratio, fold in lines
+    }
 
     def attempt(place: tuple[int, int, int]) -> Trial:
         step, ratio, fold = place
-        design, held, unsampled = folds[fold]
         point = replace(settings, C=grid.Cs[step], l1_ratio=grid.l1_ratios[ratio])
-        result = solve(design, point, starts.get((ratio, fold)), unsampled)
-        starts[ratio, fold] = result.coefficients
+        result, held = walks[ratio, fold].to(point), folds[fold].held
         margins = held.matrix.margins(result.coefficients, held.offsets)
         return Trial(fold, ratio, step, point, result, margins)
 
     count = _threads(folds[0].design, len(lines))
+    shared = len(lines) - (len(lines) % count == 1)  # an odd one out has all the threads
     for step in np.argsort(grid.Cs, kind="stable").tolist():
-        trials = threads.run(attempt, [(step, *line) for line in lines], count)
+        places = [(step, *line) for line in lines]
+        trials = [*threads.run(attempt, places[:shared], count), *map(attempt, places[shared:])]
         for first in range(0, len(trials), len(folds)):
             yield trials[first : first + len(folds)]
 
 
 def _threads(design: Design, n_fits: int) -> int:
-    """One fit to a thread if there are enough of them; otherwise each has all threads in turn."""
+    """How many fits to run side by side, each on one thread. A lone fit uses all the threads."""
     if not isinstance(design, MemoryDesign):
         return 1
     count = threads.count(design.n_jobs, design.shape.work)
-    return count if n_fits >= count else 1
+    return count if n_fits >= BUSY_SHARE * count else 1
 
 
 def _mean_coefficients(trials: Sequence[Trial]) -> np.ndarray:
     if len(trials) == 1:
         return trials[0].fit.coefficients
-    return sum(trial.fit.coefficients for trial in trials) / np.float64(len(trials))
+    return reduce(np.add, (trial.fit.coefficients for trial in trials)) / len(trials)

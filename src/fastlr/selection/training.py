@@ -10,8 +10,9 @@ from fastlr.design import Design
 from fastlr.selection.calibration import logit_scale
 from fastlr.selection.rows import class_weighted
 from fastlr.selection.scores import Outcomes, losses
-from fastlr.selection.search import Best, Fold, Grid, Judge, search, solve
+from fastlr.selection.search import Best, Fold, Grid, Judge, search
 from fastlr.selection.thresholds import as_target, thresholds
+from fastlr.selection.walk import solve
 from fastlr.solvers.fit import Fit, Settings, combine
 
 # Folds serve only to compare and to estimate, for which a gap this small is as good as none.
