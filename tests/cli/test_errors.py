@@ -32,6 +32,8 @@ MISTAKES = {
     "train orders.csv -o m --label city --negative-rate 0.5": "--negative-rate samples",
     "train orders.csv -o m --label city --threshold f1": "two classes",
     "train orders.csv -o m --cross city": "--cross takes two columns",
+    "train orders.csv -o m --cross id,city --drop id": "both --drop and --cross",
+    "eval reviews.fastlr reviews.csv --report -": "standard output",
     "train orders.csv -o m --time city": "needs a date or a number",
     "train orders.csv -o m --ngrams 3": "--ngrams is for",
     "train orders.csv -o m --bins 99999999": "--bins must be",

@@ -22,6 +22,7 @@ _REWORDINGS = {
     r" \(\w+=\w* in Python\)": "",
     r"(declare it|train with the column as) categorical": "train with it in --categorical",
     r"(?<!\S)sample_weight(?!\S)": "--weight",
+    r"ngram_range=\(1, (\d+)\)": r"--ngrams=\1",
     r"^y (?=has|holds|contains)": "the label column ",
     r"\. y holds": ". The label column holds",
 }
@@ -53,8 +54,8 @@ def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def show_error(error: Exception) -> None:
-    if isinstance(error, OSError) and error.filename:
-        _show("error", f"{error.filename}: {error.strerror}")
+    if isinstance(error, OSError) and error.strerror:
+        _show("error", f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
     elif isinstance(error, MemoryError):
         _show("error", f"out of memory. {error}".strip())
     else:

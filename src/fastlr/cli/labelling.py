@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import MOST_CLASSES, class_number, listed
+from fastlr.classes import FEWEST_IDS, MOST_CLASSES, class_number, listed
 from fastlr.columns import folded
 from fastlr.readers import Labels, labels
 from fastlr.readers.arrays import (
@@ -24,6 +24,8 @@ from fastlr.readers.arrays import (
 
 # What people put between the labels of one cell.
 USUAL_SEPARATORS = "|,;"
+# Among this many rows, a class of one row is more likely a mistake than a class.
+ROWS_FOR_DOUBT = 20
 
 
 def read_labels(table: pa.Table, classes: Sequence[Any], separators: str = "") -> Labels:
@@ -60,16 +62,19 @@ def doubts(y: Any) -> Iterator[str]:
     """What suggests that some classes are slips of the pen, or lists of labels."""
     if not (isinstance(y, pa.Array) and is_string(y.type)):
         return
-    names = sorted(y.unique()[:MOST_CLASSES].to_pylist())
+    counts = {row["values"]: row["counts"] for row in y.value_counts()[:MOST_CLASSES].to_pylist()}
+    names = sorted(counts)
+    lonely = [name for name in names if counts[name] == 1]
+    if lonely and len(y) >= ROWS_FOR_DOUBT and len(names) <= FEWEST_IDS:
+        yield f"classes with only one row, which may be a total or a slip: {listed(lonely)}"
     alike: dict[str, list[str]] = {}
     for name in names:
         alike.setdefault(folded(name).rstrip(".\0"), []).append(name)
     if twins := [name for group in alike.values() if len(group) > 1 for name in group]:
         yield f"{listed(twins)} are taken as different classes; if they are not, spell them alike"
-    known = set(names)
     for mark, name in product(USUAL_SEPARATORS, names):
         parts = [part.strip() for part in _items(name, re.escape(mark))]
-        if len(parts) > 1 and (name.startswith("[") or known.intersection(parts)):
+        if len(parts) > 1 and (name.startswith("[") or counts.keys() & parts):
             yield f'"{name}" is taken as one class; for a list, pass --label-separator "{mark}"'
             return
 

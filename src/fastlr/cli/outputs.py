@@ -7,6 +7,8 @@ from contextlib import suppress
 
 def check_output(path: str, inputs: Iterable[str]) -> None:
     folder = os.path.dirname(os.path.realpath(path))
+    if path == "-":
+        raise ValueError("this output cannot go to standard output; give a file's name")
     if not os.path.basename(path) or os.path.isdir(path):
         raise ValueError(f"cannot write \"{path}\": give a file's name, not a folder's")
     if not os.path.isdir(folder):

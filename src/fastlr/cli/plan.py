@@ -87,6 +87,8 @@ def _columns(source: Source, args: Namespace, time: str | None) -> Columns:
         | {"--text": texts, "--categorical": categories}
     )
     _check_one_use({"--label": labels, "--weight": [weight], "--time": [time]})
+    crossed = [name for pair in args.cross for name in _pair(source, pair)]
+    _check_one_use({"--label": labels, "--weight": [weight], "--drop": drop, "--cross": crossed})
     if args.label_separator is not None and (len(labels) > 1 or not args.label_separator):
         raise ValueError("--label-separator takes one character or more, for one --label column")
     features = [name for name in source.columns if name not in {*labels, weight, *drop}]
