@@ -23,6 +23,8 @@ FEWEST_IDS = 100
 MOST_DENSE_LANES = 32
 # Rows from which the classes are guessed, so that the rest need not be sorted.
 GUESS_ROWS = 1000
+# NumPy pads every string to the longest, in each prediction too. Longer labels stay objects.
+LONGEST_FIXED_LABEL = 100
 
 _ANSWERS = dict.fromkeys(("1", "1.0", "+1", "true", "t", "yes", "y"), True)
 _ANSWERS |= dict.fromkeys(("0", "0.0", "-1", "-1.0", "false", "f", "no", "n"), False)
@@ -123,6 +125,10 @@ def _from_arrow(y: Any) -> Any:
     from fastlr.readers import arrays
 
     column = arrays.contiguous(pa.chunked_array(y if hasattr(y, "__arrow_c_stream__") else [y]))
+    if pa.types.is_dictionary(column.type):  # which may hold unused, repeated or null values
+        values = column.dictionary
+        values = values.cast(pa.large_string()) if arrays.is_string(values.type) else values
+        column = values.take(column.indices)
     if column.null_count:
         raise _missing(column.is_null().to_pylist().index(True))
     kind = column.type
@@ -198,8 +204,7 @@ def _distinct(labels: Any) -> tuple[np.ndarray, np.ndarray]:
     if not isinstance(labels, np.ndarray):
         from fastlr.readers.arrays import to_numpy
 
-        coded = labels.dictionary_decode() if hasattr(labels, "dictionary") else labels
-        coded = coded.dictionary_encode()
+        coded = labels.dictionary_encode()
         classes, places = _distinct_objects(coded.dictionary.to_pylist())
         return classes.astype(object), places[to_numpy(coded.indices)]
     if labels.dtype.kind in "OT":
@@ -247,6 +252,8 @@ def _as_array(labels: list) -> np.ndarray:
     """Of NumPy's own type where that keeps every label as it is."""
     objects = np.fromiter(labels, object, len(labels))
     if not all(isinstance(label, str | int | float | np.generic) for label in labels):
+        return objects
+    if any(isinstance(label, str) and len(label) > LONGEST_FIXED_LABEL for label in labels):
         return objects
     array = np.array(labels)
     return array if array.tolist() == labels else objects

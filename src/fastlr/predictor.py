@@ -149,7 +149,7 @@ class Predictor:
         named = all(isinstance(name, str) for name in [*names, predictor.text_column or ""])
         if not named or predictor.first_index not in (None, 0, 1):
             raise ValueError("its description of the columns is damaged")
-        if not np.isfinite(predictor.coefficients.sum()):
+        if not np.isfinite(predictor.coefficients).all():
             raise ValueError("its coefficients are not all finite")
         return predictor
 

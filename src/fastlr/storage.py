@@ -161,21 +161,23 @@ class _Decoder:
             return value
         ((kind, content),) = value.items()
         content = self.decode(content)
-        match kind:
-            case "tuple":
+        match kind, content:
+            case "tuple", list():
                 return tuple(content)
-            case "dict":
+            case "dict", list():
                 return dict(content)
-            case "objects":
+            case "objects", list():
                 return np.fromiter(content, object, len(content))
-            case "records":
+            case "records", dict():
                 types = [(name, column.dtype) for name, column in content.items()]
                 return np.asarray(np.rec.fromarrays(list(content.values()), types))
-            case "array":
+            case "array", list():
                 return self._array(*content)
-            case "sparse":
+            case "sparse", list():
                 return self._sparse(*content)
-        return _READERS[kind](content)
+            case _, str() if kind in _READERS:
+                return _READERS[kind](content)
+        raise ValueError("it holds a value of an unknown type")
 
     def _array(self, dtype: str, shape: list[int], start: int) -> np.ndarray:
         # Arrays never overlap, so together they are no larger than the file.

@@ -1,7 +1,6 @@
 """How every classifier fits: labels to targets, rows to folds, parameters to a recipe."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -84,29 +83,6 @@ class Classifier(FittedClassifier):
     def wants_folds(self) -> bool:
         """Whether the parameters call for held-out rows."""
         return self._cv() is not None
-
-    def fit_design(
-        self,
-        design: Design,
-        classes: np.ndarray,
-        kind: str,
-        folds: Sequence[Fold] = (),
-        featurizer: Featurizer | None = None,
-        unsampled: Design | None = None,
-    ) -> Self:
-        """Fit rows that are already packed, wherever they live.
-
-        The designs must carry any class weights and sampling: see `fastlr.selection.rows`, whose
-        `stand_in` gives the rows of `unsampled`.
-        """
-        parameters.check(self.__dict__)
-        self._check_task(kind, design.shape.n_lanes)
-        class_weights = None
-        if folds and self.class_weight is not None:
-            totals = sum(rows.class_totals(fold.held, kind) for fold in folds)
-            class_weights = rows.class_weights(self.class_weight, classes, np.asarray(totals))
-        recipe = self._recipe(classes, kind, class_weights)
-        return self._adopt(recipe, train(recipe, design, folds, unsampled), featurizer)
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any, validation: Any

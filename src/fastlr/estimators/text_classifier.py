@@ -107,11 +107,13 @@ random_state, n_jobs
         """
         return self._fit(X, y, sample_weight, None, groups, validation)
 
-    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
-        options = TextOptions(
+    def _text_options(self) -> TextOptions:
+        return TextOptions(
             self.ngram_range, self.char_grams, self.min_df, self.weighting, self.n_features
         )
-        featurizer, matrix = TextFeaturizer.fit(X, options, self.n_jobs, weights)
+
+    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
+        featurizer, matrix = TextFeaturizer.fit(X, self._text_options(), self.n_jobs, weights)
         if not len(matrix.indices):
             raise ValueError(
                 "the texts gave no features: they are empty, or too few or too short for "
@@ -125,7 +127,7 @@ random_state, n_jobs
 
     def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
         """Columns that no training row holds are dropped, as an unseen text's words would be."""
-        block, featurizer, matrix = data.block, data.featurizer, _csr(data.block.matrix)
+        block, featurizer, matrix = data.block, data.featurizer, as_csr(data.block.matrix)
         assert isinstance(featurizer, TextFeaturizer)
         weights = weights_of(block) if counts is None else weights_of(block) * counts
         if data.kind in MULTILABEL:
@@ -147,7 +149,7 @@ random_state, n_jobs
         Copies have equal sums of values and of columns; the first of those does not depend on
         the order of the texts.
         """
-        indptr, indices, values, _ = _csr(data.block.matrix)
+        indptr, indices, values, _ = as_csr(data.block.matrix)
         assert values is not None
         filled = np.flatnonzero(np.diff(indptr))
         keys = -1.0 - np.arange(len(indptr) - 1, dtype=complex)  # empty texts are no copies
@@ -162,6 +164,6 @@ random_state, n_jobs
         return tags
 
 
-def _csr(matrix: Matrix) -> Csr:
+def as_csr(matrix: Matrix) -> Csr:
     assert matrix.indptr is not None and matrix.indices is not None
     return Csr(matrix.indptr, matrix.indices, matrix.values, matrix.n_columns)

@@ -94,7 +94,7 @@ def _sampled(
     if isinstance(targets, np.ndarray):
         kept = targets.any(axis=1) if block.n_lanes > 1 else targets[:, 0] != 0
     else:
-        kept = targets.sum(axis=1) > 0
+        kept = np.ravel(targets.sum(axis=1)) > 0
     negative = ~kept
     if block.weights is not None:
         kept &= block.weights > 0

@@ -15,8 +15,8 @@ from fastlr.selection.thresholds import as_target, thresholds
 from fastlr.selection.walk import solve
 from fastlr.solvers.fit import Fit, Settings, combine
 
-# Folds serve only to compare and to estimate, for which a gap this small is as good as none.
-FOLD_TOL = 1e-3
+# Folds serve only to compare and to estimate, for which this many times `tol` does as well.
+FOLD_SLACK = 10
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def train(
         result = solve(design, settings, recipe.start, unsampled)
         return Trained(result, settings.C, settings.l1_ratio, recipe.threshold)
     grid = recipe.grid or Grid(np.array([settings.C]), np.array([settings.l1_ratio]))
-    loose = replace(settings, tol=max(settings.tol, FOLD_TOL))
+    loose = replace(settings, tol=FOLD_SLACK * settings.tol)
     best = search(folds, loose, grid, _by_log_loss(recipe, folds))
     trained = refit(design, unsampled, settings, best)
     if not recipe.grid:

@@ -1,0 +1,135 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sample_models import reviews, tags
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.preprocessing import normalize
+
+from fastlr import LogisticRegression, TextClassifier, TextVectorizer
+
+TEXTS, MOODS = reviews(400)
+UNSEEN, TRUTH = reviews(2000, seed=1)
+
+
+def recipe(texts, labels, scaled=True):
+    """Tf-idf times 1 + the naive-Bayes ratio, in unit rows, written out densely."""
+    X = TextVectorizer().fit_transform(texts).toarray().astype(float)
+    counts = np.array([(X[np.array(labels) == k] > 0).sum(axis=0) for k in np.unique(labels)])
+    L = np.log1p(counts / (len(counts) * counts.sum(axis=1, keepdims=True) / counts.sum()))
+    ratios = abs(L[1] - L[0]) if len(L) == 2 else L.max(axis=0) - L.mean(axis=0)
+    return sparse.csr_matrix(normalize(X * (1 + scaled * ratios)))
+
+
+@pytest.mark.parametrize("case", ["two classes", "three classes", "one rare class"])
+def test_the_model_is_the_recipe(case):
+    labels = {
+        "two classes": MOODS,
+        "three classes": [len(some) % 3 for some in tags(TEXTS)],
+        "one rare class": ["awful" in text for text in TEXTS],
+    }[case]
+    X = recipe(TEXTS, labels, scaled=case != "one rare class")
+    expected = LogisticRegression(C=20, tol=1e-10).fit(X, labels).decision_function(X)
+    model = TextClassifier(tol=1e-10).fit(TEXTS, labels)
+    assert_allclose(model.decision_function(TEXTS) / model.logit_scale_, expected, atol=1e-3)
+
+
+def test_calibration_lowers_the_log_loss_and_moves_no_label():
+    noisy = reviews(1500, noise=0.5)
+    texts, truth = reviews(2000, seed=1, noise=0.5)
+    plain, model = (TextClassifier(calibrate=flag).fit(*noisy) for flag in (False, True))
+    assert plain.logit_scale_ == 1 and plain.validation_ is None
+    assert (
+        log_loss(truth, model.predict_proba(texts))
+        < log_loss(truth, plain.predict_proba(texts)) - 0.05
+    )
+    assert model.validation_["accuracy"] == pytest.approx(model.score(texts, truth), abs=0.07)
+
+
+def test_with_few_rows_the_scale_stays_at_one():
+    assert TextClassifier().fit(TEXTS[:40], MOODS[:40]).logit_scale_ == 1
+    assert TextClassifier().fit(["好", "差"], [1, 0]).predict(["差", "好"]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("copies", [1, 5])
+def test_random_labels_get_no_credit_out_of_fold(copies):
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{k}" for k in random.integers(0, 3000, 20)) for _ in range(600)]
+    labels = random.integers(0, 2, 600).tolist()
+    model = TextClassifier(cv=3).fit(texts * copies, labels * copies)
+    assert model.validation_["accuracy"] < 0.57
+    assert model.logit_scale_ < 0.3
+
+
+def test_a_fold_is_what_a_model_of_its_own_rows_would_be():
+    options = {"weighting": "binary", "calibrate": False}  # idf alone is learnt from all texts
+    split = np.arange(300), np.arange(300, 400)
+    model = TextClassifier(cv=[split], **options).fit(TEXTS, MOODS)
+    apart = TextClassifier(**options).fit(TEXTS[:300], MOODS[:300])
+    expected = log_loss(MOODS[300:], apart.predict_proba(TEXTS[300:]))
+    assert model.validation_["log_loss"] == pytest.approx(expected, rel=0.02)
+
+
+def test_weights_are_repeats_and_order_does_not_matter():
+    counts = np.random.default_rng(0).integers(0, 4, 400)
+    rows = np.repeat(np.arange(400), counts)
+    rows = rows[np.argsort(np.array(MOODS)[rows], kind="stable")]
+    weighted = TextClassifier(tol=1e-10).fit(TEXTS, MOODS, counts)
+    repeated = TextClassifier(tol=1e-10).fit(np.array(TEXTS)[rows], np.array(MOODS)[rows])
+    assert weighted.logit_scale_ == pytest.approx(repeated.logit_scale_, rel=0.01)
+    assert_allclose(weighted.predict_proba(UNSEEN), repeated.predict_proba(UNSEEN), atol=0.01)
+
+
+@pytest.mark.parametrize("form", [iter, np.array, pd.Series, pl.Series, pa.array])
+def test_any_column_gives_the_same_model(form):
+    expected = TextClassifier().fit(TEXTS, MOODS).predict_proba(UNSEEN)
+    model = TextClassifier().fit(form(TEXTS), form(MOODS))
+    assert_array_equal(model.predict_proba(form(UNSEEN)), expected)
+
+
+def test_every_text_gets_one_row():
+    model = TextClassifier().fit([*TEXTS, "", None], [*MOODS, "bad", "good"])
+    assert model.predict_proba(["", None, "two\nlines", "unheard-of"]).shape == (4, 2)
+    assert model.predict([]).shape == (0,)
+    assert model.predict(["这家店不好吃", "这家店很好吃"]).tolist() == ["bad", "good"]
+
+
+def test_lists_of_labels_come_back_as_lists():
+    model = TextClassifier(threshold="f1").fit(TEXTS, tags(TEXTS))
+    assert model.threshold_.shape == (3,)
+    assert model.predict(UNSEEN[:20]) == [sorted(some) for some in tags(UNSEEN[:20])]
+    assert model.score(UNSEEN, tags(UNSEEN)) > 0.95
+    labels, chances = model.predict_top(["the soup"], 2)
+    assert labels[0, 0] == "soup" and chances[0, 0] > 0.9 > chances[0, 1]
+
+
+@pytest.mark.parametrize("multi_class", ["auto", "ovr"])
+def test_classes_of_one_text_do_not_upset_the_scale(multi_class):
+    rare = [f"rare {k}" for k in range(10)]
+    plain = TextClassifier(multi_class=multi_class, cv=5).fit(TEXTS, MOODS)
+    model = clone(plain).fit(TEXTS + rare, MOODS + rare)
+    assert model.logit_scale_ == pytest.approx(plain.logit_scale_, rel=0.3)
+
+
+def test_c_can_be_chosen():
+    model = TextClassifier(C="auto", cv=KFold(3), calibrate=False).fit(TEXTS, MOODS)
+    search = GridSearchCV(
+        clone(model), {"C": np.logspace(0, 3, 7)}, scoring="neg_log_loss", cv=KFold(3)
+    )
+    assert search.fit(TEXTS, MOODS).best_params_["C"] == model.C_
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="no features"):
+        TextClassifier().fit(["", " "], [0, 1])
+    with pytest.raises(ValueError, match="X has 3 rows, but y has 2"):
+        TextClassifier().fit(["a", "b", "c"], [0, 1])
+    with pytest.raises(ValueError, match="IDs"):
+        TextClassifier().fit(MOODS, TEXTS)
+    with pytest.raises(TypeError, match="one string"):
+        TextClassifier().fit(TEXTS, MOODS).predict("good")
