@@ -1,7 +1,6 @@
 """How every classifier fits: labels to targets, rows to folds, parameters to a recipe."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -44,7 +43,7 @@ class Data:
 
 
 class Classifier(FittedClassifier):
-    """Subclasses give `_featurized`, and have the parameters below or leave them at these values."""
+    """Subclasses give `_featurized`, and have these parameters or leave them at these values."""
 
     C: Any
     l1_ratio: Any
@@ -85,29 +84,6 @@ class Classifier(FittedClassifier):
         """Whether the parameters call for held-out rows."""
         return self._cv() is not None
 
-    def fit_design(
-        self,
-        design: Design,
-        classes: np.ndarray,
-        kind: str,
-        folds: Sequence[Fold] = (),
-        featurizer: Featurizer | None = None,
-        unsampled: Design | None = None,
-    ) -> Self:
-        """Fit rows that are already packed, wherever they live.
-
-        The designs must carry any class weights and sampling: see `fastlr.selection.rows`, whose
-        `stand_in` gives the rows of `unsampled`.
-        """
-        parameters.check(vars(self))
-        self._check_task(kind, design.shape.n_lanes)
-        class_weights = None
-        if folds and self.class_weight is not None:
-            totals = sum(rows.class_totals(fold.held, kind) for fold in folds)
-            class_weights = rows.class_weights(self.class_weight, classes, np.asarray(totals))
-        recipe = self._recipe(classes, kind, class_weights)
-        return self._adopt(recipe, train(recipe, design, folds, unsampled), featurizer)
-
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any, validation: Any
     ) -> Self:
@@ -126,7 +102,7 @@ class Classifier(FittedClassifier):
         )
 
     def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
-        parameters.check(vars(self))
+        parameters.check(self.__dict__)
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=4)
@@ -138,7 +114,7 @@ class Classifier(FittedClassifier):
         if block.matrix.n_columns * block.n_lanes > MOST_COEFFICIENTS:
             raise ValueError(
                 f"{block.matrix.n_columns:,} features for each of {block.n_lanes:,} classes are "
-                f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features= or min_df="
+                f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features="
             )
         class_weights = None
         if self.class_weight is not None:
@@ -252,7 +228,7 @@ class Classifier(FittedClassifier):
         fit, choices = trained.fit, (trained.logit_scale, trained.threshold, feature_names)
         model = fit.coefficients, recipe.classes, recipe.kind, featurizer
         self.predictor_ = Predictor(*model, *choices)
-        vars(self).update(
+        self.__dict__.update(
             C_=trained.C,
             l1_ratio_=trained.l1_ratio,
             n_iter_=np.array([fit.n_iter], np.int32),
