@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from math import ceil, sqrt
 from typing import Any
 
@@ -13,10 +13,13 @@ from fastlr import block as passes
 from fastlr import threads
 from fastlr.block import Block, Sums
 from fastlr.kernels import core
+from fastlr.lazy import cached_property
 from fastlr.matrix import Matrix, per_lane
 
 # Work in one call of a kernel, about a twentieth of a second: Ctrl-C is heard between calls.
 WORK_PER_BLOCK = 50_000_000
+# Columns at which a one-hot field is looked for, from the left, before giving up on the rest.
+MOST_FIELD_TRIES = 1000
 
 
 @dataclass(frozen=True)
@@ -66,21 +69,24 @@ class Design(ABC):
     @cached_property
     def fields(self) -> list[slice]:
         """Runs of columns that add up to 1 in every row: one-hot encoded fields."""
-        top = min(2**52 // self.shape.n_rows, 2**61 // max(self.shape.nnz, 1))
+        top = min(2**52 // self.shape.n_rows, 2**62 // (self.shape.nnz + 1))
         (sums,) = self.total(passes.fingerprints, self.shape.n_columns, top)
-        whole, sums = int(sums[-1]), sums[:-1]
-        indicator = (sums >= 0) & (sums <= whole) & (sums == np.rint(sums))
-        if not indicator.any():
+        whole, marks = int(sums[-1]), sums[:-1].clip(0, sums[-1]).astype(np.int64)
+        # Other columns get a mark that spoils the sum of any run they are in.
+        others = marks != sums[:-1]
+        if others.all():
             return []
-        before = np.concatenate([[0], np.cumsum(np.where(indicator, sums, 0).astype(np.int64))])
-        others = np.concatenate([[0], np.cumsum(~indicator)])
-        stops = np.searchsorted(before[:-1], before + whole)
-        found = (before[stops] == before + whole) & (others[stops] == others)
-        fields = [slice(0, 0)]
-        for start in np.flatnonzero(found).tolist():
-            if start >= fields[-1].stop:
-                fields.append(slice(start, int(stops[start])))
-        return fields[1:]
+        marks[others] = 1
+        through, fields, start = np.cumsum(marks), [], 0
+        for _ in range(MOST_FIELD_TRIES):
+            if start == len(marks):
+                break
+            aim = through[start] - marks[start] + whole
+            last = min(int(through.searchsorted(aim)), len(marks) - 1)
+            if through[last] == aim:
+                fields.append(slice(start, last + 1))
+            start = fields[-1].stop if through[last] == aim else start + 1
+        return fields
 
 
 class _Mapped(Design):

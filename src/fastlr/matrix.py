@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from fastlr import threads
 from fastlr.kernels import core
+from fastlr.lazy import cached_property
 
 Result = TypeVar("Result")
 

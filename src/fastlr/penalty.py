@@ -1,10 +1,11 @@
 """The penalty Σⱼ l1ⱼ·|Wⱼ|₁ + l2ⱼ/2·|Wⱼ|², with bounds, on coefficients without the intercept."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
+
+from fastlr.lazy import cached_property
 
 
 def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:

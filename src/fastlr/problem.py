@@ -5,12 +5,12 @@ are one problem, otherwise each is its own; the objective and the like have an e
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fastlr import block as passes
 from fastlr.design import Design
+from fastlr.lazy import cached_property
 from fastlr.penalty import Penalty, dots
 
 EPSILON = float(np.finfo(float).eps)
