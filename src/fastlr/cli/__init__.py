@@ -20,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = parse(argv)
+        if getattr(args, "memory", None):  # Arrow's own allocator reserves a gigabyte at a time
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         with warnings.catch_warnings():
             warnings.showwarning = console.show_warning
             import_module(f"fastlr.cli.{args.module}").run(args)

@@ -148,6 +148,10 @@ def _train(parser: _Parser) -> None:
     add("--tol", type=_tolerance, metavar="GAP", help="the relative duality gap to reach (1e-4)")
     add("--seed", type=_whole(0), metavar="N", help="for folds and sampling (0)")
 
+    add = parser.add_argument_group("data larger than memory").add_argument
+    add("--memory", metavar="SIZE", help="train from disk, within this much memory, such as 4G")
+    add("--scratch", metavar="DIR", help="the folder for the packed rows (a temporary one)")
+
     add = parser.add_argument_group("validation").add_argument
     add("--cv", type=_folds, metavar="K", help="K folds, or a share to hold out such as 0.2")
     add("--time", metavar="COL", help="validate on rows that are later by this column")

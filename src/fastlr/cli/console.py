@@ -15,8 +15,8 @@ PROGRESS_DELAY, PROGRESS_INTERVAL = 0.5, 0.2
 _USERS_OWN = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|its columns are .*)""")
 # A Python parameter whose flag has its name: `C=`, or a name that is no ordinary word.
 _PARAMETER = re.compile(
-    r"(?<!\S)(?:(?:C|cv|tol|degree|threshold|n_features|min_df)=|^(?:bins|degree)(?= must)"
-    r"|(?:n_features|negative_rate|class_weight)(?= ))"
+    r"(?<!\S)(?:(?:C|cv|tol|degree|threshold|n_features|min_df|memory|scratch)="
+    r"|^(?:bins|degree)(?= must)|(?:n_features|negative_rate|class_weight)(?= ))"
 )
 _REWORDINGS = {
     r" \(\w+=\w* in Python\)": "",

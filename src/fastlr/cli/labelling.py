@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import FEWEST_IDS, MOST_CLASSES, class_number, listed
+from fastlr.classes import FEWEST_IDS, MOST_CLASSES, MULTILABEL, class_number, find_classes, listed
 from fastlr.columns import folded
 from fastlr.readers import Labels, labels
 from fastlr.readers.arrays import (
@@ -98,6 +98,16 @@ def warn_of_unknown(unknown: Sequence[Any]) -> None:
     if unknown:
         message = f"the scores leave out labels that the model never saw: {listed(unknown)}"
         warnings.warn(message, stacklevel=2)
+
+
+def classes_of(y: Any, positive: str | None, multi_class: str = "auto") -> tuple[np.ndarray, str]:
+    """The classes, in the order that a model of a file has them, and the kind of that model."""
+    for doubt in doubts(y):  # first, since they may be why the labels are refused
+        warnings.warn(doubt, stacklevel=1)
+    classes, kind, _ = find_classes(y, multi_class)
+    if kind in MULTILABEL and positive is not None:
+        raise ValueError("--positive is for two exclusive classes, not for multi-label data")
+    return classes if kind in MULTILABEL else ordered(classes, positive), kind
 
 
 def ordered(classes: np.ndarray, positive: str | None) -> np.ndarray:

@@ -3,7 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from fastlr.cli.labelling import read_labels
 from fastlr.csr import Csr
+from fastlr.predictor import Predictor
 from fastlr.readers import Matrix, Source
 from fastlr.readers.arrays import from_numpy, to_numpy
 
@@ -69,6 +70,14 @@ class Columns:
             return (self._of_matrix(matrix, classes) for matrix in matrices)
         return (self._of_table(table, classes) for table in source.batches(*self._wanted(source)))
 
+    def recorded_in(self, predictor: Predictor) -> Predictor:
+        """A predictor that remembers where its text and labels were."""
+        return replace(
+            predictor,
+            text_column=self.features[0] if self.input == "text" else None,
+            label_columns=self.labels if self.features else None,
+        )
+
     def _wanted(self, source: Source) -> tuple[list[str], dict[str, str]]:
         as_written = None if source.format == "parquet" else "string"
         kinds = {name: self.kinds.get(name) for name in self.features}
@@ -85,7 +94,7 @@ class Columns:
     def _of_matrix(self, matrix: Matrix, classes: Sequence[Any]) -> Rows:
         y, present = None, np.ones(matrix.csr.shape[0], bool)
         if self.labels:
-            y, present = read_labels(pa.table({"label": matrix.labels}), classes)
+            y, present = read_labels(pa.table({"label": matrix.labels}), classes, self.separators)
         csr = matrix.csr if present.all() else take(matrix.csr, np.flatnonzero(present))
         return Rows(csr, y, None, {}, present, matrix.first_index)
 

@@ -1,8 +1,7 @@
-"""`fastlr train`: read everything, fit, save, and say how it went."""
+"""`fastlr train`: read, fit, save, and say how it went."""
 
 import os
 import time
-import warnings
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -10,15 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import MULTILABEL, codes, encode, find_classes
+from fastlr.classes import MULTILABEL, codes, encode
 from fastlr.cli import labelling
 from fastlr.cli.console import aligned, progress
 from fastlr.cli.outputs import check_output
+from fastlr.cli.periods import moments, time_folds
 from fastlr.cli.plan import Plan, make_plan
 from fastlr.cli.rows import Columns, Rows, report_unlabelled
+from fastlr.disk.budget import parse_size, threads_within
+from fastlr.disk.needs import refuse_if_too_large
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
-from fastlr.readers.arrays import contiguous, is_string, to_numpy
+from fastlr.readers.arrays import is_string
 from fastlr.readers.formats import named_format
 
 # The share of rows held out for the validation score, when nothing else calls for folds.
@@ -30,17 +32,15 @@ MOST_NAMES, MOST_CLASSES = 50, 6
 
 def run(args: Namespace) -> None:
     started = time.perf_counter()
-    if args.output == "-" or (named_format(args.output) and os.path.isfile(args.output)):
-        raise ValueError(f'"{args.output}" is no place for a model; try -o model.fastlr')
+    if named_format(args.output) and os.path.isfile(args.output):
+        raise ValueError(f"{args.output} is a data file, and no place for a model; try -o m.fastlr")
     check_output(args.output, [*args.data, *(args.valid or ())])
+    memory = None if args.memory is None else parse_size(args.memory)
+    if memory:
+        args.threads = threads_within(memory, args.threads)
     plan = make_plan(args)
-    model, n_rows = fit_in_memory(plan)
-    columns = plan.columns
-    model.predictor_ = replace(
-        model.predictor_,
-        text_column=columns.features[0] if columns.input == "text" else None,
-        label_columns=None if columns.input == "matrix" else columns.labels,
-    )
+    model, n_rows = fit_on_disk(plan, memory, args.scratch) if memory else fit_in_memory(plan)
+    model.predictor_ = plan.columns.recorded_in(model.predictor_)
     model.save(args.output)
     lines = [*_about_data(plan, model, n_rows), *_about_fit(model)]
     lines += [("time", f"{time.perf_counter() - started:.1f} s"), ("saved", args.output)]
@@ -49,35 +49,43 @@ def run(args: Namespace) -> None:
 
 def fit_in_memory(plan: Plan) -> tuple[Any, int]:
     """The fitted estimator, and the number of rows that it was given."""
+    refuse_if_too_large(plan.source, plan.columns, plan.parameters)
     with progress("reading"):
         rows = _read(plan.columns, plan.source)
-        classes, kind = _classes(plan, rows.y)
+        classes, kind = labelling.classes_of(rows.y, plan.positive)
         validation = _validation(plan, rows, classes, kind)
     with progress("training"):
-        model = plan.estimator()
+        model = _estimator(plan)
         if plan.time:
-            model.set_params(cv=time_folds(_moments(rows, plan.time), model.cv or TIME_FOLDS))
-        elif validation is None and not model.wants_folds:
-            model.set_params(cv=HOLD_OUT)
+            model.set_params(cv=time_folds(moments(rows, plan.time), model.cv))
         y = _y(rows.y, classes, kind)
         model.fit(rows.data, y, sample_weight=rows.weights, validation=validation)
     model.predictor_ = replace(model.predictor_, classes=classes, first_index=rows.first_index)
     return model, len(rows.y)
 
 
+def fit_on_disk(plan: Plan, memory: int, scratch: str | None) -> tuple[Any, int]:
+    """As `fit_in_memory`, within `memory` bytes."""
+    with progress("training"):
+        from fastlr.disk.files import fit_source  # only now, as scikit-learn is slow to load
+
+        model, choices = _estimator(plan), (plan.valid, plan.positive, plan.time)
+        fit_source(model, plan.source, plan.columns, memory, scratch, *choices)
+    return model, model.disk_["rows"]
+
+
+def _estimator(plan: Plan) -> Any:
+    """With rows held out, so that there is always a score to show."""
+    model = plan.estimator()
+    if plan.time:
+        return model.set_params(cv=model.cv or TIME_FOLDS)
+    return model if plan.valid or model.wants_folds else model.set_params(cv=HOLD_OUT)
+
+
 def _read(columns: Columns, source: Source, classes: Any = ()) -> Rows:
     rows = columns.read(source, classes)
     report_unlabelled(source, len(rows.y), len(rows.present))
     return rows
-
-
-def _classes(plan: Plan, y: Any) -> tuple[np.ndarray, str]:
-    for doubt in labelling.doubts(y):  # first, since they may be why the labels are refused
-        warnings.warn(doubt, stacklevel=1)
-    classes, kind, _ = find_classes(y)
-    if kind in MULTILABEL and plan.positive is not None:
-        raise ValueError("--positive is for two exclusive classes, not for multi-label data")
-    return classes if kind in MULTILABEL else labelling.ordered(classes, plan.positive), kind
 
 
 def _y(y: Any, classes: np.ndarray, kind: str) -> Any:
@@ -109,39 +117,6 @@ def _kind(stored: pa.DataType) -> str | None:
     if pa.types.is_integer(stored) or pa.types.is_floating(stored):
         return "number"
     return "date" if pa.types.is_timestamp(stored) else "string" if is_string(stored) else None
-
-
-def _moments(rows: Rows, name: str) -> np.ndarray:
-    """Numbers in the order of the rows' times."""
-    column = contiguous(rows.carried[name])
-    if is_string(column.type) and column.null_count == 0:  # Parquet's dates may be ISO strings
-        column = _as_dates(column)
-    if pa.types.is_temporal(column.type):
-        column = column.view(pa.int64() if column.type.bit_width == 64 else pa.int32())
-    if _kind(column.type) != "number" or column.is_null(nan_is_null=True).true_count:
-        raise ValueError(f'the --time column "{name}" needs a date or a number in every row')
-    return to_numpy(column)
-
-
-def _as_dates(column: pa.Array) -> pa.Array:
-    try:
-        return column.cast(pa.timestamp("us"))
-    except pa.ArrowInvalid:
-        return column
-
-
-def time_folds(moments: np.ndarray, cv: float) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Folds that train on the past and hold out what comes next, never splitting one moment."""
-    shares = [1 - cv] if cv < 1 else np.arange(1, cv + 1) / (cv + 1)
-    cuts = np.unique(np.quantile(moments, shares, method="higher"))
-    later = moments[moments > moments.min()]
-    if not len(later):
-        raise ValueError("the --time column has one value only, so no row is later than another")
-    periods = np.searchsorted(np.unique(np.maximum(cuts, later.min())), moments, side="right")
-    return [
-        (np.flatnonzero(periods < period), np.flatnonzero(periods == period))
-        for period in range(1, periods.max() + 1)
-    ]
 
 
 def _names(names: Any, most: int = MOST_NAMES) -> str:

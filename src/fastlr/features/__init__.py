@@ -1,6 +1,6 @@
 """Featurisers: the user's texts or table to a sparse matrix."""
 
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -8,6 +8,17 @@ from fastlr.csr import Csr
 
 # What a model file can hold: JSON values, numeric NumPy arrays, and lists and dicts of those.
 State = dict[str, Any]
+
+
+class Weighted(NamedTuple):
+    """A batch to be fitted, in which a row's weight counts as that many copies."""
+
+    data: Any
+    weights: np.ndarray | None
+
+
+def weighted(batch: Any) -> Weighted:
+    return batch if isinstance(batch, Weighted) else Weighted(batch, None)
 
 
 class Featurizer(Protocol):

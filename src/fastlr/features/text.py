@@ -10,7 +10,7 @@ import numpy as np
 from fastlr import threads
 from fastlr._text import NAME_END, Vocabulary
 from fastlr.csr import Csr
-from fastlr.features import State
+from fastlr.features import State, weighted
 from fastlr.features.text_census import Census
 from fastlr.features.text_columns import rescaled, stacked
 from fastlr.features.text_input import as_texts, split, work
@@ -63,12 +63,12 @@ class TextFeaturizer:
     def fit_batches(
         cls, batches: Iterable[Any], options: TextOptions, n_jobs: int | None = None
     ) -> Self:
-        """As `fit`, holding one batch at a time. The first decides `char_grams="auto"`."""
+        """As `fit`, a batch (perhaps `Weighted`) at a time. The first decides "auto" grams."""
         census = None
-        for texts in map(as_texts, batches):
-            if texts.count:
+        for data, weights in map(weighted, batches):
+            if (texts := as_texts(data)).count:
                 census = census or Census(options, texts, n_jobs)
-                for _ in census.add(texts):
+                for _ in census.add(texts, weights):
                     pass  # no rows are kept
         if census is None:
             raise ValueError("there are no texts to fit")

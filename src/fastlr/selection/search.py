@@ -24,6 +24,7 @@ class Fold(NamedTuple):
     design: Design  # the rows to train on, wherever they live
     held: Block  # other rows, unsampled and with no class weights
     unsampled: Design | None = None  # if the design's negatives are a sample, what stands for all
+    start: np.ndarray | None = None  # coefficients to go on from at the first C
 
 
 class Trial(NamedTuple):
@@ -99,7 +100,8 @@ def _sweep(folds: Sequence[Fold], settings: Settings, grid: Grid) -> Iterator[li
     """
     lines = list(product(range(len(grid.l1_ratios)), range(len(folds))))
     walks = {
-        (ratio, fold): Walk(folds[fold].design, folds[fold].unsampled) for ratio, fold in lines
+        (ratio, fold): Walk(folds[fold].design, folds[fold].unsampled, folds[fold].start)
+        for ratio, fold in lines
     }
 
     def attempt(place: tuple[int, int, int]) -> Trial:

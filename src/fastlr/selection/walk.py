@@ -9,8 +9,10 @@ from fastlr.solvers.fit import Fit, Settings, fit
 class Walk:
     """`unsampled` is as in `solve`."""
 
-    def __init__(self, design: Design, unsampled: Design | None) -> None:
-        self._design, self._unsampled = design, unsampled
+    def __init__(
+        self, design: Design, unsampled: Design | None, start: np.ndarray | None = None
+    ) -> None:
+        self._design, self._unsampled, self._start = design, unsampled, start
         self._visited: list[tuple[float, np.ndarray]] = []  # the last two of (ln C, coefficients)
 
     def to(self, settings: Settings) -> Fit:
@@ -26,7 +28,7 @@ class Walk:
         Under L1 it bends wherever a coefficient enters, and the last solution is the better guess.
         """
         if len(self._visited) < 2:
-            return self._visited[0][1] if self._visited else None
+            return self._visited[0][1] if self._visited else self._start
         (first, before), (second, last) = self._visited
         if not first < second < np.log(settings.C) < np.inf:
             return last

@@ -8,11 +8,11 @@ import numpy as np
 
 from fastlr import _table, threads
 from fastlr.csr import Csr
-from fastlr.features import State
+from fastlr.features import State, Weighted, weighted
 from fastlr.features.table import arrays
 from fastlr.features.table.columns import COLUMN_TYPES, DateColumn, about, require, saved
-from fastlr.features.table.fitting import Survey, as_repeats
-from fastlr.features.table.frames import Cells, Frame, as_frame
+from fastlr.features.table.fitting import Survey
+from fastlr.features.table.frames import Cells, as_frame
 from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
 from fastlr.features.table.roles import ROLES, Roles
@@ -41,19 +41,23 @@ class TableFeaturizer:
     def fit_batches(
         cls, batches: Callable[[], Iterable[Any]], options: TableOptions, n_jobs: int | None = None
     ) -> Self:
-        """Fit while holding one batch at a time.
+        """Fit while holding one batch, which may be `Weighted`, at a time.
 
         `batches` is called for each pass: once, again for crosses, and again for each text column.
         """
 
-        def frames() -> Iterator[Frame]:
-            yield from (frame for frame in map(as_frame, batches()) if frame.n_rows)
+        def frames() -> Iterator[Weighted]:
+            for data, weights in map(weighted, batches()):
+                if (frame := as_frame(data)).n_rows:
+                    yield Weighted(frame, weights)
 
         roles, layout = _survey(frames, options, n_jobs)
         text_options = TextOptions(n_features=options.n_features)
         texts = {
             name: TextFeaturizer.fit_batches(
-                (_texts(name, frame.cells(name)) for frame in frames()), text_options, n_jobs
+                (Weighted(_texts(name, frame.cells(name)), weights) for frame, weights in frames()),
+                text_options,
+                n_jobs,
             )
             for name in roles.having("text")
         }
@@ -69,8 +73,7 @@ class TableFeaturizer:
     ) -> tuple[Self, Csr]:
         """As `fit` and then `transform`, tokenising once. A weight counts as that many copies."""
         frame = as_frame(data)
-        repeats = None if sample_weight is None else as_repeats(sample_weight, frame.n_rows)
-        roles, layout = _survey(lambda: [frame], options, n_jobs, repeats)
+        roles, layout = _survey(lambda: [Weighted(frame, sample_weight)], options, n_jobs)
         text_options = TextOptions(n_features=options.n_features)
         texts, parts = {}, []
         for name in roles.having("text"):
@@ -186,16 +189,13 @@ class TableFeaturizer:
 
 
 def _survey(
-    frames: Callable[[], Iterable[Frame]],
-    options: TableOptions,
-    n_jobs: int | None,
-    repeats: np.ndarray | None = None,
+    frames: Callable[[], Iterable[Weighted]], options: TableOptions, n_jobs: int | None
 ) -> tuple[Roles, Layout]:
     survey = None
-    for frame in frames():
+    for frame, weights in frames():
         if frame.n_rows:
-            survey = survey or Survey(frame.header, options, repeats)
-            survey.add(frame, n_jobs)
+            survey = survey or Survey(frame.header, options)
+            survey.add(frame, weights, n_jobs)
     if survey is None:
         raise ValueError("the table has no rows")
     if len(survey.roles.having("drop")) == len(survey.roles):

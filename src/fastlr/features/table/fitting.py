@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastlr import _table, threads
+from fastlr.features import Weighted
 from fastlr.features.table import roles
 from fastlr.features.table.columns import Column, about
 from fastlr.features.table.frames import Frame
@@ -29,11 +30,13 @@ CELL_WORK = 10
 MOST_REPEATS = 2**24
 
 
-def as_repeats(sample_weight: np.ndarray, n_rows: int) -> np.ndarray:
+def as_repeats(sample_weight: np.ndarray | None, n_rows: int) -> np.ndarray | None:
     """Weights as whole copies of rows.
 
     A small weight still counts as one, or weights that sum to 1 would make every level rare.
     """
+    if sample_weight is None:
+        return None
     weights = np.asarray(sample_weight, float)
     if weights.shape != (n_rows,) or not (weights >= 0).all():
         raise ValueError(f"sample_weight must be {n_rows:,} numbers, one a row, and none negative")
@@ -41,15 +44,10 @@ def as_repeats(sample_weight: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 class Survey:
-    """Roles and summaries. The first batch in which a column has a value settles its role.
+    """Roles and summaries. The first batch in which a column has a value settles its role."""
 
-    `repeats`, from `as_repeats`, is only for data that comes as one batch.
-    """
-
-    def __init__(
-        self, header: list[str], options: TableOptions, repeats: np.ndarray | None
-    ) -> None:
-        self.options, self.repeats, self.n_rows = options, repeats, 0
+    def __init__(self, header: list[str], options: TableOptions) -> None:
+        self.options, self.n_rows = options, 0
         self.roles = roles.Roles((name, "drop") for name in header)
         self.declared = roles.declared(options, header)
         self.unsettled = [name for name in header if self.declared.get(name) != "drop"]
@@ -57,7 +55,8 @@ class Survey:
         named = [[roles.resolve(column, header) for column in pair] for pair in options.cross]
         self.pairs = list({frozenset(pair): pair for pair in named}.values())
 
-    def add(self, frame: Frame, n_jobs: int | None) -> None:
+    def add(self, frame: Frame, weights: np.ndarray | None, n_jobs: int | None) -> None:
+        repeats = as_repeats(weights, frame.n_rows)
         self.n_rows += frame.n_rows
         n_threads = threads.count(n_jobs, CELL_WORK * frame.n_rows * len(self.roles))
         threads.run(lambda name: self._settle(name, frame), self.unsettled, n_threads)
@@ -66,10 +65,10 @@ class Survey:
         check_added_entries(n_products + len(self.pairs), frame.n_rows)
         # Crossed columns go first, so that a cross that would explode is refused at once.
         crossed = self.summaries.keys() & {name for pair in self.pairs for name in pair}
-        threads.run(lambda name: self._count(name, frame), sorted(crossed), n_threads)
+        threads.run(lambda name: self._count(name, frame, repeats), sorted(crossed), n_threads)
         self._check_crosses()
         others = [name for name in self.roles if name in self.summaries and name not in crossed]
-        threads.run(lambda name: self._count(name, frame), others, n_threads)
+        threads.run(lambda name: self._count(name, frame, repeats), others, n_threads)
 
     def _settle(self, name: str, frame: Frame) -> None:
         cells = frame.cells(name)
@@ -87,10 +86,10 @@ class Survey:
         elif role == "category":
             self.summaries[name] = CategorySummary(name, first, self.options)
 
-    def _count(self, name: str, frame: Frame) -> None:
+    def _count(self, name: str, frame: Frame, repeats: np.ndarray | None) -> None:
         cells = frame.cells(name)
         try:
-            self.summaries[name].add(cells, self.repeats)
+            self.summaries[name].add(cells, repeats)
         except ValueError as error:
             raise about(name, error) from None
 
@@ -107,7 +106,7 @@ class Survey:
                 n_left, n_right = self.summaries[left].distinct, self.summaries[right].distinct
                 check_pairs(left, n_left, right, n_right)
 
-    def layout(self, frames: Iterable[Frame], n_jobs: int | None) -> Layout:
+    def layout(self, frames: Iterable[Weighted], n_jobs: int | None) -> Layout:
         """`frames` is the batches again. It is read only if there are crosses to count."""
         summaries = [self.summaries[name] for name in self.roles if name in self.summaries]
         n_threads = threads.count(n_jobs, self.n_rows * len(summaries))
@@ -120,7 +119,7 @@ class Survey:
         if layout.n_hashed:
             repeated = [np.empty(0, np.uint64) for _ in sources]
         else:
-            repeated = _repeated_pairs(columns, pairs, frames, self.repeats, n_jobs)
+            repeated = _repeated_pairs(columns, pairs, frames, n_jobs)
         crosses = [Cross(*source, keys) for source, keys in zip(sources, repeated, strict=True)]
         return Layout(columns, layout.degree, layout.n_hashed, crosses)
 
@@ -128,8 +127,7 @@ class Survey:
 def _repeated_pairs(
     columns: list[Column],
     pairs: list[list[str]],
-    frames: Iterable[Frame],
-    repeats: np.ndarray | None,
+    frames: Iterable[Weighted],
     n_jobs: int | None,
 ) -> list[np.ndarray]:
     """For each cross of two fields, the sorted keys of the pairs of codes seen at least twice."""
@@ -138,7 +136,8 @@ def _repeated_pairs(
     sources = layout.sources(pairs)
     tallies = [_table.Tally() for _ in sources]
     found: list[list[np.ndarray]] = [[] for _ in sources]
-    for frame in frames:
+    for frame, weights in frames:
+        repeats = as_repeats(weights, frame.n_rows)
         cells = [frame.cells(column.name) for column in layout.columns]
         for rows in blocks(frame.n_rows, len(layout.fields), 1)[0]:
             matrix = layout.matrix([part[rows] for part in cells], rows.stop - rows.start, n_jobs)

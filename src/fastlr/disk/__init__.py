@@ -1,0 +1,1 @@
+"""Training on files that are larger than memory."""
