@@ -166,6 +166,8 @@ def evaluate(
     cdef double* z = &work[0, 0]
     cdef double* residual = &work[1, 0]
     cdef double* curvature = &work[2, 0]
+    if totals is not None and (totals.shape[0] != 3 or totals.shape[1] != lanes):
+        raise ValueError("totals must be 3 × lanes")
     cdef Terms terms = Terms(&small[0, 0], &small[1, 0], NULL, NULL, &small[2, 0])
     with nogil:
         while first < x.n_rows:

@@ -55,7 +55,8 @@ class Block:
 
     def with_margins(self, margins: np.ndarray) -> "Block":
         """No columns, and these margins as offsets: only the intercept is left to fit."""
-        return replace(self, matrix=Matrix.without_columns(self.matrix.n_rows), offsets=margins)
+        matrix = Matrix.without_columns(self.matrix.n_rows, self.matrix.n_jobs)
+        return replace(self, matrix=matrix, offsets=margins)
 
     def frozen(self, coefficients: np.ndarray) -> "Block":
         return self.with_margins(self.matrix.margins(coefficients, self.offsets))

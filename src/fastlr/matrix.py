@@ -32,8 +32,8 @@ class Matrix:
     n_jobs: int | None = None
 
     @classmethod
-    def without_columns(cls, n_rows: int) -> "Matrix":
-        return cls(n_rows, 0, None, None, np.empty((n_rows, 0)))
+    def without_columns(cls, n_rows: int, n_jobs: int | None = None) -> "Matrix":
+        return cls(n_rows, 0, None, None, np.empty((n_rows, 0)), n_jobs)
 
     @classmethod
     def allocate(
@@ -115,6 +115,8 @@ class Matrix:
             assert self.values is not None
             return replace(self, n_rows=len(rows), values=self.values[rows])
         taken = Matrix.allocate(self.lengths[rows], self.n_columns, self.dtype, self.n_jobs)
+        assert self.indices is not None
+        taken.indices = np.empty(taken.nnz, self.indices.dtype)
         taken.each(lambda part: core.copy_rows(self, rows[part], taken[part]))
         return taken
 
@@ -132,15 +134,24 @@ class Matrix:
         return selected
 
     @cached_property
-    def transposed(self) -> "Matrix":
-        """The columns as sparse rows, in float32: enough for a Hessian, not for a gradient."""
+    def _column_counts(self) -> list[tuple[slice, np.ndarray]]:
+        """Spans of rows, each with its number of entries in every column."""
 
         def count(rows: slice) -> tuple[slice, np.ndarray]:
             counts = np.zeros(self.n_columns, np.int64)
             core.count_columns(self[rows], counts)
             return rows, counts
 
-        spans, counts = zip(*self.each(count), strict=True)
+        return self.each(count)
+
+    @property
+    def column_lengths(self) -> np.ndarray:
+        return np.sum([counts for _, counts in self._column_counts], axis=0)
+
+    @cached_property
+    def transposed(self) -> "Matrix":
+        """The columns as sparse rows, in float32: enough for a Hessian, not for a gradient."""
+        spans, counts = zip(*self._column_counts, strict=True)
         ends = np.cumsum(counts, axis=0)
         dtype = None if self.values is None else np.float32
         out = Matrix.allocate(ends[-1], self.n_rows, dtype, self.n_jobs)

@@ -69,6 +69,7 @@ class CoordinateStep:
 
     def __call__(self, point: Point) -> np.ndarray | None:
         if self.sweeps > self.patience:
+            self.sweeps = 0
             return None
         problem = point.problem
         if self.aim is not None:

@@ -1,11 +1,10 @@
 """Dual coordinate descent for L2 (Yu, Huang and Lin 2011), with an exact intercept.
 
 The intercept's constraint, that the residuals sum to zero, is held by an augmented Lagrangian.
-Epochs track only the change in the coefficients since the last certificate, in float32. Each
-certificate rebuilds the coefficients from the duals in float64, so rounding never accumulates.
+Epochs track only the change in the coefficients, in float32. When that has no more digits to give,
+the coefficients are rebuilt from the duals in float64. Certificates are always in float64.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,12 +18,14 @@ from fastlr.solvers.descent import best_intercepts
 from fastlr.solvers.progress import Progress
 
 # The augmented term's weight over the mean squared norm: more would slow every row's step.
-AUGMENTATION = 0.03
+AUGMENTATION = 0.05
+# The least that weight times the intercept's curvature should be, or rare labels' intercepts lag.
+INTERCEPT_PULL = 10
 # Each row's curvature is understated by this factor, with one copy and with two. Such
 # over-relaxation saves a fifth of the epochs; below 0.5 it would diverge.
 CAUTION = {1: 0.7, 2: 0.9}
-# float32 holds about this much improvement of the gap between two certificates.
-FLOAT32_REACH = 1e-9
+# float32 holds about this much improvement of the gap.
+FLOAT32_REACH = 1e-8
 # This gap is a difference of two sums over the rows, and so is known less finely than the primal's.
 DUAL_GAP_FLOOR = 8 * GAP_FLOOR
 AT_THE_LABELS = 12  # a logit that leaves a residual of 1e-5
@@ -37,172 +38,225 @@ MOST_EPOCHS = 40  # between two certificates
 MOST_MERGES, ENTRIES_PER_MERGE = 4, 2.5
 
 
-@dataclass
-class Duals:
-    """What the kernel reads and writes. The large arrays are rows × lanes."""
-
-    rows: np.ndarray  # those with weight
-    rho: float
-    copies: int
-    logits: np.ndarray
-    residuals: np.ndarray  # C·weight·(p(logits) − y)
-    margins: np.ndarray  # at the last certificate
-
-    @property
-    def caution(self) -> float:
-        return CAUTION[self.copies]
-
-
 def solve(
     problem: Problem, start: np.ndarray, progress: Progress, patience: float = np.inf
 ) -> np.ndarray:
     """Hands over once it seems that more than `patience` further epochs are needed."""
-    solver = _Solver(problem, start, progress)
+    duals, best = Duals(problem, progress.seed), Certificate(problem, start)
+    warm = bool(np.vdot(start[:-1], start[:-1]))
+    if warm:
+        duals.logits = best.offer(start)
+        duals.rebase(best.bound(duals.logits, duals.residuals), start[-1])
+    else:
+        duals.start_at_labels(start)
+        best.offer(start, duals.margins)
+    progress.start(best.objective, best.gap)
+
+    target = max(progress.target, DUAL_GAP_FLOOR)
+    optimism, base_gap, fewest = 1.0, _worst(best.gap, progress), 1 if warm else 2
     while not progress.finished:
-        hopeful = solver.run_epochs(patience)
-        if not np.isfinite(solver.duals.logits.sum()):  # float32 overflowed
+        before, aim = _worst(best.gap, progress), max(target, FLOAT32_REACH * base_gap)
+        most = min(MOST_EPOCHS, progress.max_iter or MOST_EPOCHS)
+        estimates = _run_epochs(duals, progress, aim / optimism, range(fewest, most), patience)
+        if not np.isfinite(estimates[-1]):  # float32 overflowed
             break
-        gap = solver.certify()
-        progress.advance(solver.objective, gap)
-        if not hopeful:
+        best.offer(duals.coefficients())
+        logits, residuals = duals.logits.copy(), np.empty(duals.logits.shape)
+        rebuilt = best.bound(logits, residuals)
+        gap = _worst(best.gap, progress)
+        progress.advance(best.objective, best.gap)
+        if _epochs_left(before, gap, len(estimates), target) > patience and len(estimates) > 3:
             break
-    return solver.best
+        if gap > aim:  # the estimates were too hopeful, or the epochs too few: go on for longer
+            optimism = max(1.0, min(gap / max(_forecast(estimates), 1e-300), 100))
+            fewest = min(2 * fewest, 8)
+        elif not progress.finished:
+            duals.logits, duals.residuals, base_gap = logits, residuals, gap
+            duals.rebase(rebuilt, duals.base[-1] + duals.intercept[0])
+    return best.coefficients
 
 
-class _Solver:
-    def __init__(self, problem: Problem, start: np.ndarray, progress: Progress) -> None:
+def _worst(values: np.ndarray, progress: Progress) -> float:
+    return float(values[progress.pending].max(initial=0))
+
+
+def _forecast(estimates: list[float]) -> float:
+    """The gap now: an epoch's estimate is of the gap about one epoch before its end."""
+    last = estimates[-1]
+    return last * last / estimates[-2] if len(estimates) > 1 and last < estimates[-2] else last
+
+
+def _epochs_left(before: float, now: float, epochs: int, target: float) -> float:
+    rate = np.log(max(before, 1e-300) / max(now, 1e-300)) / epochs
+    return float(np.log(max(now / target, 1)) / max(rate, 1e-9))
+
+
+def _run_epochs(
+    duals: "Duals", progress: Progress, aim: float, number: range, patience: float
+) -> list[float]:
+    """Go on until the running estimates of the gap, which are returned, promise `aim` or despair."""
+    estimates: list[float] = []
+    while len(estimates) < number.stop:
+        gap, objective = duals.epoch()[:, : progress.size]
+        estimates.append(_worst(gap / objective, progress))
+        if len(estimates) >= number.start and not _forecast(estimates) > aim:
+            break
+        if len(estimates) >= 5 and _epochs_left(estimates[-4], estimates[-1], 3, aim) > patience:
+            break
+    return estimates
+
+
+class Duals:
+    """The iteration's state, which the kernel reads and writes."""
+
+    def __init__(self, problem: Problem, seed: int) -> None:
         assert isinstance(problem.design, MemoryDesign)
-        self.problem, self.design, self.progress = problem, problem.design, progress
-        block, shape = self.design.block, self.design.shape
-        self.random = np.random.default_rng(progress.seed)
-        rows = np.arange(shape.n_rows) if block.weights is None else np.flatnonzero(block.weights)
-        norms = block.matrix.norms
-        rho = AUGMENTATION * (float(norms[rows].mean()) or 1.0) * problem.fit_intercept
+        self.problem, self.design, self.block = problem, problem.design, problem.design.block
+        shape, weights = self.design.shape, self.block.weights
+        self.random = np.random.default_rng(seed)
+        self.rows = np.arange(shape.n_rows) if weights is None else np.flatnonzero(weights)
+        self.rho = self._augmentation() if problem.fit_intercept else 0.0
         self.merges = min(MOST_MERGES, int(shape.nnz / ENTRIES_PER_MERGE / max(shape.n_columns, 1)))
         parallel = self.merges and threads.count(self.design.n_jobs, shape.work / 4) > 1
-        by_row = (np.empty((shape.n_rows, shape.n_lanes)) for _ in range(3))
-        self.duals = Duals(rows, rho, 2 if parallel else 1, *by_row)
-        # The best coefficients and the best bound so far. Duals at the labels give the bound 0.
-        self.best, self.dual = start, np.zeros(progress.size)
-        gap = (
-            self._start_warm(start)
-            if np.vdot(start[:-1], start[:-1])
-            else self._start_cold(start[-1])
-        )
-        progress.start(self.objective, gap)
+        self.copies = 2 if parallel else 1
+        self.caution = CAUTION[self.copies]
+        # Residuals are C·weight·(p(logits) − y).
+        self.logits, self.residuals = (np.empty((shape.n_rows, shape.n_lanes)) for _ in range(2))
 
-    def _start_cold(self, intercepts: np.ndarray) -> np.ndarray:
-        """Duals all but at the labels, which stand for zero coefficients. Returns the gap."""
-        block, duals = self.design.block, self.duals
-        duals.margins[:] = intercepts if block.offsets is None else intercepts + block.offsets
-        self.objective = self._loss(duals.margins)
-        stiffness = block.weigh(self.problem.C * (block.matrix.norms + duals.rho)[:, None])
+    def _augmentation(self) -> float:
+        """The augmented term's weight, which acts as one more column's squared value."""
+        norm = float(self.block.matrix.norms[self.rows].mean()) or 1.0
+        positive, negative = self.design.label_weights
+        cost = self.problem.C * (positive + negative).max()
+        curvature = cost * (positive * negative / (positive + negative) ** 2).min()
+        harmless = 0.1 * max(norm, len(self.rows) / cost)
+        return max(AUGMENTATION * norm, min(INTERCEPT_PULL / curvature, harmless))
+
+    def start_at_labels(self, start: np.ndarray) -> None:
+        """Duals all but at the labels stand for zero coefficients."""
+        block = self.block
+        stiffness = block.weigh(self.problem.C * (block.matrix.norms + self.rho)[:, None])
         distance = AT_THE_LABELS + np.log1p(stiffness)
         if block.softmax:
-            duals.logits[:] = -distance
-            duals.logits[np.arange(len(distance)), block.targets] = 0
+            self.logits[:] = -distance
+            self.logits[np.arange(len(distance)), block.targets] = 0
         else:
-            np.multiply(block.targets, 2 * distance, out=duals.logits)
-            duals.logits -= distance
-        self._loss(duals.logits, duals.residuals)
-        return np.ones_like(self.objective)
+            np.multiply(block.targets, 2 * distance, out=self.logits)
+            self.logits -= distance
+        _loss(self.problem, self.logits, self.residuals)
+        margins = np.empty(self.logits.shape)
+        margins[:] = start[-1] if block.offsets is None else start[-1] + block.offsets
+        self._reset(start, margins)
 
-    def _start_warm(self, start: np.ndarray) -> np.ndarray:
-        """Duals at the predictions of `start`. Returns the gap."""
-        block, W = self.design.block, start[:-1]
-        self.duals.logits = block.matrix.margins(start, block.offsets)
-        self.objective = self._loss(self.duals.logits) + 0.5 * self.problem.dots(W, W)
-        return self.certify()
+    def rebase(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
+        """Count changes from these coefficients, which must be those of the present residuals."""
+        coefficients[-1] = intercepts
+        self._reset(coefficients, self.block.matrix.margins(coefficients, self.block.offsets))
 
-    def run_epochs(self, patience: float) -> bool:
-        """Go on until the running estimate promises the target. Returns whether there is hope."""
-        shape, progress = self.design.shape, self.progress
-        target = max(progress.target, FLOAT32_REACH * float(progress.gap.max()), DUAL_GAP_FLOOR)
-        changes = np.zeros((self.duals.copies, shape.n_columns + 1, shape.n_lanes), np.float32)
-        intercept, gaps = np.zeros((2, shape.n_lanes)), []
-        for _ in range(min(MOST_EPOCHS, progress.max_iter or MOST_EPOCHS)):
-            gap, objective = self._epoch(changes, intercept)[:, : progress.size]
-            gaps.append(float((gap / objective)[progress.pending].max()))
-            if not 0 < gaps[-1] < np.inf:
-                return gaps[-1] == 0
-            if len(gaps) < 2:
-                continue
-            # An epoch's estimate is of the gap about one epoch before its end.
-            if gaps[-1] * min(gaps[-1] / gaps[-2], 1) <= target:
-                break
-            if len(gaps) >= 5:
-                rate = np.log(gaps[-4] / gaps[-1]) / 3
-                if np.log(gaps[-1] / target) > patience * max(rate, 1e-9):
-                    return False
-        return True
+    def _reset(self, base: np.ndarray, margins: np.ndarray) -> None:
+        self.base, self.margins = base, margins
+        self.changes = np.zeros((self.copies, *base.shape), np.float32)
+        self.intercept = np.zeros((2, base.shape[1]))
 
-    def _epoch(self, changes: np.ndarray, intercept: np.ndarray) -> np.ndarray:
-        """Visit the rows in a fresh order, on one thread or on two whose copies are averaged."""
-        duals, copies = self.duals, self.duals.copies
-        order = self._shuffled()
+    def coefficients(self) -> np.ndarray:
+        coefficients = np.empty(self.base.shape)
+
+        def add(rows: slice) -> None:
+            np.add(self.base[rows], self.changes[0, rows], out=coefficients[rows])
+
+        count = threads.count(self.design.n_jobs, coefficients.size)
+        threads.run(add, threads.spans(len(coefficients), count), count)
+        coefficients[-1] += self.intercept.sum(axis=0)
+        return coefficients
+
+    def epoch(self) -> np.ndarray:
+        """Visit the rows in a fresh order, on one thread or on two whose copies are averaged.
+
+        Returns estimates of each lane's gap and objective.
+        """
+        order, copies = self._shuffled(), self.copies
         rounds = max(self.merges * (copies - 1), int(self.design.shape.work / WORK_PER_BLOCK), 1)
         parts = [order[span] for span in threads.spans(len(order), rounds * copies)]
-        sweep = partial(core.dual_sweep, self.design.block, self.problem.C, duals)
-        flat, total = changes.reshape(copies, -1), np.zeros(intercept.shape)
+        sweep = partial(core.dual_sweep, self.block, self.problem.C, self)
+        flat, total = self.changes.reshape(copies, -1), np.zeros(self.intercept.shape)
         halves = threads.spans(flat.shape[1], threads.count(copies, flat.size))
         for first in range(0, len(parts), copies):
-            intercepts = np.array([intercept] * copies)
+            intercepts = np.array([self.intercept] * copies)
             estimates: Any = np.empty(intercepts.shape)
-            shares = zip(parts[first : first + copies], changes, intercepts, estimates, strict=True)
-            threads.run(lambda share: sweep(*share), shares, copies)
+            turn = parts[first : first + copies], self.changes, intercepts, estimates
+            threads.run(lambda share: sweep(*share), zip(*turn, strict=True), copies)
             if copies > 1:
                 threads.run(lambda half: core.average(*flat[:, half]), halves, copies)
-            intercept[:] = intercepts.mean(axis=0)
+            self.intercept = intercepts.mean(axis=0)
             total += estimates.sum(axis=0)
         return total
 
     def _shuffled(self) -> np.ndarray:
-        rows = self.duals.rows
-        entries = self.design.shape.nnz // self.design.shape.n_rows + 1
+        rows, entries = self.rows, self.design.shape.nnz // self.design.shape.n_rows + 1
         run = max(1, min(ENTRIES_PER_RUN // entries, LONGEST_RUN, len(rows) // FEWEST_RUNS))
         skipped = int(self.random.integers(run))  # so that runs differ from epoch to epoch
         runs = rows[skipped : skipped + (len(rows) - skipped) // run * run].reshape(-1, run)
         shuffled = runs.take(self.random.permutation(len(runs)), axis=0).ravel()
         return np.concatenate([rows[:skipped], shuffled, rows[skipped + runs.size :]])
 
-    def certify(self) -> np.ndarray:
-        """Make the duals feasible and rebuild the coefficients from them. Returns the true gap."""
-        problem, duals, block = self.problem, self.duals, self.design.block
-        self._centre(duals.logits)
-        # A row's entropy is its loss at its own logits, less residuals · logits.
-        entropy = self._loss(duals.logits, duals.residuals)
-        relative = duals.logits if block.offsets is None else duals.logits - block.offsets
-        entropy -= problem.dots(duals.residuals, relative)
-        coefficients = self.design.transposed_product(-duals.residuals)
-        coefficients[-1] = self.best[-1]
-        half_norm = 0.5 * problem.dots(coefficients[:-1], coefficients[:-1])
-        duals.margins = block.matrix.margins(coefficients, block.offsets)
-        shift, loss = self._centre(duals.margins)
-        coefficients[-1] += shift
-        objective = half_norm + (self._loss(duals.margins) if loss is None else loss)
-        better = objective < self.objective
-        self.best = coefficients if better.all() else np.where(better, coefficients, self.best)
-        self.objective = np.where(better, objective, self.objective)
-        self.dual = np.fmax(self.dual, entropy - half_norm)
+
+class Certificate:
+    """The best coefficients and the best lower bound so far. Duals at the labels give the bound 0."""
+
+    def __init__(self, problem: Problem, start: np.ndarray) -> None:
+        assert isinstance(problem.design, MemoryDesign)
+        self.problem, self.design, self.block = problem, problem.design, problem.design.block
+        size = 1 if problem.softmax else start.shape[1]
+        self.coefficients, self.objective, self.dual = start, np.full(size, np.inf), np.zeros(size)
+
+    @property
+    def gap(self) -> np.ndarray:
         return np.maximum(1 - self.dual / self.objective, 0) + DUAL_GAP_FLOOR
 
-    def _centre(self, margins: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | None]:
+    def offer(self, coefficients: np.ndarray, margins: np.ndarray | None = None) -> np.ndarray:
+        """Make the intercepts exact, in place, and keep what is better. Returns the margins."""
+        if margins is None:
+            margins = self.block.matrix.margins(coefficients, self.block.offsets)
+        if self.problem.fit_intercept:
+            shift, loss = self._centre(margins)
+            coefficients[-1] += shift
+        else:
+            loss = _loss(self.problem, margins)
+        objective = loss + self._penalty(coefficients)
+        better = objective < self.objective
+        if not better.all():
+            coefficients = np.where(better, coefficients, self.coefficients)
+        self.coefficients, self.objective = coefficients, np.fmin(objective, self.objective)
+        return margins
+
+    def bound(self, logits: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """Make the duals feasible, in place, and keep a better bound. Returns their coefficients."""
+        if self.problem.fit_intercept:
+            self._centre(logits)
+        # A row's entropy is its loss at its own logits, less residuals · logits.
+        entropy, offsets = _loss(self.problem, logits, residuals), self.block.offsets
+        entropy -= self.problem.dots(residuals, logits if offsets is None else logits - offsets)
+        coefficients = self.design.transposed_product(-residuals)
+        self.dual = np.fmax(self.dual, entropy - self._penalty(coefficients))
+        return coefficients
+
+    def _penalty(self, coefficients: np.ndarray) -> np.ndarray:
+        return 0.5 * self.problem.dots(coefficients[:-1], coefficients[:-1])
+
+    def _centre(self, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Shift margins so that their residuals sum to zero; returns the shift and the loss."""
-        if not self.problem.fit_intercept:
-            return 0.0, None
         shift, loss = best_intercepts(self.design.with_margins(margins), self.problem.C)
         margins += shift
         return shift, loss
 
-    def _loss(self, margins: np.ndarray, residuals: np.ndarray | None = None) -> np.ndarray:
-        block, zero = self.design.block.with_margins(margins), np.zeros((1, margins.shape[1]))
 
-        def evaluate(rows: slice) -> np.ndarray:
-            totals, out = (
-                np.zeros((3, block.n_lanes)),
-                None if residuals is None else residuals[rows],
-            )
-            core.evaluate(block[rows], self.problem.C, zero, totals, residuals=out)
-            return totals[0]
+def _loss(problem: Problem, margins: np.ndarray, residuals: np.ndarray | None = None) -> np.ndarray:
+    assert isinstance(problem.design, MemoryDesign)
+    block, zero = problem.design.block.with_margins(margins), np.zeros((1, margins.shape[1]))
 
-        return self.problem.merge(np.sum(block.matrix.each(evaluate, 40 * block.n_lanes), axis=0))
+    def evaluate(rows: slice) -> np.ndarray:
+        totals, out = np.zeros((3, block.n_lanes)), None if residuals is None else residuals[rows]
+        core.evaluate(block[rows], problem.C, zero, totals, residuals=out)
+        return totals[0]
+
+    return problem.merge(np.sum(block.matrix.each(evaluate, 40 * block.n_lanes), axis=0))

@@ -35,9 +35,9 @@ class NewtonStep:
         self.damping = 1e-2  # Levenberg's, for L1: the Hessian is singular on one-hot fields
 
     def __call__(self, point: Point) -> np.ndarray | None:
-        if self.products > self.patience:
+        spent, self.products = self.products, 0
+        if spent > self.patience:
             return None
-        self.products = 0
         penalty = point.problem.penalty
         if not penalty.smooth:
             return self._projected(point)

@@ -3,6 +3,8 @@
 Only the set's columns are ever transposed. The gap is always that of the whole problem.
 """
 
+from itertools import cycle
+
 import numpy as np
 
 from fastlr.design import MemoryDesign
@@ -22,23 +24,30 @@ STEPS_WHILE_GROWING = 3
 CUT = 0.01
 # Passes for one step, after which the next method takes over.
 PATIENCE = 400
+# A set with this share of the entries is not copied out, if columns are few beside the entries.
+MOST, ENTRIES_PER_COEFFICIENT = 0.7, 20
 
 
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
+    design = problem.design
+    assert isinstance(design, MemoryDesign)
     point = problem.evaluate(start, order=0)
     progress.start(point.objective, point.gap)
-    shape = problem.design.shape
     # A one-hot field's columns can all move together unseen, which single coordinates miss.
-    one_hot = shape.n_rows > shape.n_columns and bool(problem.design.fields)
-    methods = ["newton", "coordinates"] if one_hot else ["coordinates", "newton"]
+    one_hot = design.shape.n_rows > design.shape.n_columns and bool(design.fields)
     while not progress.finished:
         columns, complete = _working_set(point, progress.pending)
+        if _is_most_of(design, columns):
+            point.order = 1
+            return settle(_descend(point, progress, one_hot))
         kept = np.append(columns, -1)
-        part = _restrict(problem, columns, one_hot).evaluate(point.coefficients[kept], 1 + one_hot)
-        part, shortfall = _solve_part(part, progress, complete, methods)
+        part = _restrict(problem, design, columns, one_hot)
+        inner = part.evaluate(point.coefficients[kept], order=1 + one_hot)
+        inner_progress = _inner_progress(inner, progress, complete)
         coefficients = np.zeros(start.shape)
-        coefficients[kept] = settle(part)
+        coefficients[kept] = settle(_descend(inner, inner_progress, one_hot))
         before, point = point, problem.evaluate(coefficients, order=0)
+        shortfall = np.where(inner_progress.done, 0, inner_progress.gap)
         decrement = np.maximum(1 - point.objective / before.objective, shortfall)
         advance(progress, point, coefficients - before.coefficients, decrement)
     return settle(point)
@@ -61,37 +70,47 @@ def _working_set(point: Point, pending: np.ndarray) -> tuple[np.ndarray, bool]:
     return np.flatnonzero(used), bool((eagerness > 0).sum() <= room)
 
 
-def _restrict(problem: Problem, columns: np.ndarray, with_fields: bool) -> Problem:
-    whole = problem.design
-    assert isinstance(whole, MemoryDesign)
+def _is_most_of(design: MemoryDesign, columns: np.ndarray) -> bool:
+    """Whether the other columns cost so little that copying the set out would cost more."""
+    shape = design.shape
+    if shape.n_columns * shape.n_lanes * ENTRIES_PER_COEFFICIENT > shape.nnz:
+        return False
+    return bool(design.block.matrix.column_lengths[columns].sum() >= MOST * shape.nnz)
+
+
+def _restrict(problem: Problem, whole: MemoryDesign, columns: np.ndarray, one_hot: bool) -> Problem:
     design = whole.with_matrix(whole.block.matrix.select(columns))
-    if with_fields:  # what is left of a field no longer adds up to 1, and would not be found
-        design.fields = [slice(*np.searchsorted(columns, (f.start, f.stop))) for f in whole.fields]
+    # What is left of a field no longer adds up to 1, and would not be found.
+    fields = whole.fields if one_hot else []
+    design.fields = [slice(*np.searchsorted(columns, (f.start, f.stop))) for f in fields]
     return Problem(design, problem.C, problem.penalty.take(columns), problem.fit_intercept)
 
 
-def _solve_part(
-    point: Point, outer: Progress, complete: bool, methods: list[str]
-) -> tuple[Point, np.ndarray]:
-    """The subproblem's solution, and its gap wherever it was not solved."""
+def _inner_progress(point: Point, outer: Progress, complete: bool) -> Progress:
     gap = min(float(point.gap[outer.pending].max()), 1.0)
     progress = Progress(outer.size, min(max(CUT * gap, 0.3 * outer.target, ROUNDING), 0.5 * gap))
     progress.max_iter = None if complete else STEPS_WHILE_GROWING
     progress.exact, progress.done = outer.exact and complete, ~outer.pending
-    cholesky = costs.cholesky_in_passes(point.problem)
-    for name in [*methods, "cholesky"]:
-        direction: Direction
-        if progress.done.all() or progress.exhausted:
-            break
-        if name == "cholesky" and cholesky < np.inf:
-            direction = CholeskyStep(point.problem, progress)
-        elif name == "cholesky" or cholesky <= costs.CHEAP_CHOLESKY:
-            continue
-        elif name == "newton":
-            point = point if point.order == 2 else point.problem.evaluate(point.coefficients, 2)
-            direction = NewtonStep(progress, min(cholesky, PATIENCE))
-        else:
-            direction = CoordinateStep(progress, min(cholesky, PATIENCE))
-        progress.begin(name)
+    return progress
+
+
+def _descend(point: Point, progress: Progress, one_hot: bool) -> Point:
+    """Three ways to find the step take turns, each when the one before makes poor progress."""
+    problem, cholesky = point.problem, costs.cholesky_in_passes(point.problem)
+    directions: list[Direction] = []
+    if cholesky > costs.CHEAP_CHOLESKY:
+        patience = min(cholesky, PATIENCE)
+        directions = [CoordinateStep(progress, patience), NewtonStep(progress, patience)]
+        directions = directions[::-1] if one_hot else directions
+    if cholesky < np.inf:
+        directions.append(CholeskyStep(problem, progress))
+    for direction in cycle(directions):
+        before = point.objective
+        if isinstance(direction, NewtonStep) and point.order < 2:
+            point = problem.evaluate(point.coefficients, order=2)
+        progress.begin(progress.solver)
         point = descend(point, progress, direction)
-    return point, np.where(progress.done, 0, progress.gap)
+        stuck = direction is directions[-1] and (point.objective >= before * (1 - ROUNDING)).all()
+        if progress.done.all() or progress.exhausted or stuck:
+            break
+    return point
