@@ -23,9 +23,9 @@ SOLVERS: dict[str, Callable[..., np.ndarray]] = {
 }
 
 # With more rows than columns, the dual's epochs grow with C·|x|²·p·(1 − p); past this, Newton wins.
-STIFF = 4
+STIFF = 2
 # Epochs that the dual may still need before Newton is the better bet, on tall and on wide data.
-TALL_PATIENCE, WIDE_PATIENCE = 40, 300
+TALL_PATIENCE, WIDE_PATIENCE = 30, 300
 # The dual computes in float32.
 LARGEST_DUAL_NORM = 1e24
 
