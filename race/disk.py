@@ -85,7 +85,7 @@ def main():
     os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # as `fastlr train --memory` sets it
     done, gap, peak = _in_a_process(_from_disk, paths, args.memory)
     fit, whole = done["fit_seconds"], done["fit_seconds"] + done["pack_seconds"]
-    print(hardware())
+    print(hardware(threads.permitted()))
     rows = [
         ("rows (synthetic)", f"{done['rows']:,}", ""),
         ("packed", f"{done['packed_bytes'] / 2**20:,.0f}M", ""),

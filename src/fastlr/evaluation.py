@@ -10,8 +10,8 @@ from fastlr.classes import codes
 from fastlr.predictor import Predictor, probabilities
 from fastlr.selection.scores import Curve, dense
 
-# Probabilities kept as they are, at 9 bytes each. Any more are counted on a grid of log-odds.
-EXACT_CELLS = 1 << 24
+# Probabilities kept as they are, which take 64 bytes each to rank. More are counted on a grid.
+EXACT_CELLS = 1 << 21
 # The grid's steps, shared among the classes, and how far it reaches on either side of zero.
 GRID_STEPS, GRID_REACH = 1 << 22, 24.0
 # Lift is that of this share of the rows, taken from the highest probability down.

@@ -44,7 +44,7 @@ def spelt(count: float) -> str:
 
 
 def available() -> int:
-    """The bytes that this process can still take, within the machine's, container's and its limits."""
+    """The bytes that the machine, the container and this process's own limits still allow."""
     rooms = [psutil.virtual_memory().available]
     if sys.platform == "linux":
         process = psutil.Process()

@@ -142,6 +142,8 @@ def fit_source(
         packer = Packer(featurizer, classes, kind, budget.n_jobs)
         blocks = packer.blocks(source, columns)
         packed = DiskDesign.write(scratch, _placed(model, packer, blocks, time, not valid))
+        if columns.input == "text":
+            model._check_entries(packed.shape.nnz)
         packed_bytes, held = scratch.size, None
         if valid:
             typed = replace(columns, kinds=getattr(featurizer, "kinds", columns.kinds))

@@ -114,12 +114,15 @@ random_state, n_jobs
 
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
         featurizer, matrix = TextFeaturizer.fit(X, self._text_options(), self.n_jobs, weights)
-        if not len(matrix.indices):
+        self._check_entries(len(matrix.indices))
+        return self._trusted(matrix), featurizer, None
+
+    def _check_entries(self, count: int) -> None:
+        if not count:
             raise ValueError(
                 "the texts gave no features: they are empty, or too few or too short for "
                 f"min_df={self.min_df} and ngram_range={self.ngram_range}"
             )
-        return self._trusted(matrix), featurizer, None
 
     def _trusted(self, matrix: Csr) -> Matrix:
         """Our own featuriser's matrix needs none of `pack`'s checks."""
