@@ -58,3 +58,11 @@ def test_an_unreachable_precision_says_what_can_be_reached():
     with pytest.warns(UserWarning, match='out of reach for "1";'):
         model.fit(X[:5000, 2:], labels)
     assert model.threshold_[2] == 0.5
+
+
+@pytest.mark.parametrize("positives, target", [(1, "f1"), (1, ("recall", 0.9)), (3, "f1")])
+def test_a_label_too_rare_to_learn_is_not_put_on_every_row(positives, target):
+    labels = np.column_stack([Y[:5000, 0], np.arange(5000) < positives])
+    model = LogisticRegression(threshold=target).fit(X[:5000], labels)
+    assert model.threshold_[0] < 0.5 and model.threshold_[1] == 0.5
+    assert not model.predict(X)[:, 1].any()

@@ -73,6 +73,7 @@ def test_rows_that_are_not_in_memory_give_the_same_model():
     [
         ({}, {"validation": (X, y + 1)}, 'does not know "2"'),
         ({}, {"validation": (X[:, :3], y)}, "3 features"),
+        ({}, {"validation": (X[:0], y[:0])}, "no rows"),
         ({}, {"validation": X}, "must be"),
         ({}, {"validation": (X, y), "offset": X[:, 0]}, "its own offset"),
         ({"cv": 3}, {"groups": [1, 2]}, "groups"),

@@ -1,7 +1,7 @@
 """How every classifier fits: labels to targets, rows to folds, parameters to a recipe."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -84,6 +84,22 @@ class Classifier(FittedClassifier):
         """Whether the parameters call for held-out rows."""
         return self._cv() is not None
 
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        validation: Any = None,
+    ) -> Self:
+        """Fit all the rows of `X`.
+
+        Rows of one of the `groups` are held out together. `validation=(X, y[, sample_weight])` is
+        used in place of `cv`, and never trained on.
+        """
+        return self._fit(X, y, sample_weight, None, groups, validation)
+
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any, validation: Any
     ) -> Self:
@@ -97,6 +113,8 @@ class Classifier(FittedClassifier):
             folds = [
                 self._fold(data, recipe, split) for split in self._splits(data, groups, recipe)
             ]
+            # Where each fold has scaled the columns its own way, the dual is quicker from scratch.
+            recipe = replace(recipe, cold_refit=block is not data.block and not self.l1_ratio)
         return self._adopt(
             recipe, train(recipe, design, folds, unsampled), featurizer, data.feature_names
         )
@@ -212,6 +230,8 @@ class Classifier(FittedClassifier):
         if offset is None and data.block.offsets is not None:
             raise ValueError("validation needs its own offset: (X, y, sample_weight, offset)")
         targets = encode(y, data.classes, data.kind)
+        if not targets.shape[0]:
+            raise ValueError("the validation set has no rows")
         block = unfeatured(targets, len(data.classes), data.kind, sample_weight, offset)
         return with_matrix(block, pack(self._transformed(X, data, featurizer), self.n_jobs))
 

@@ -1,6 +1,6 @@
 """From a table of numbers, categories, dates and text to a classifier."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
@@ -83,22 +83,6 @@ random_state, n_jobs
         self.solver = solver
         self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        validation: Any = None,
-    ) -> Self:
-        """Fit all the rows of the table `X`.
-
-        Rows of one of the `groups` are held out together. `validation=(X, y[, sample_weight])` is
-        used in place of `cv`, and never trained on.
-        """
-        return self._fit(X, y, sample_weight, None, groups, validation)
 
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Csr, TableFeaturizer, None]:
         featurizer, matrix = TableFeaturizer.fit_transform(

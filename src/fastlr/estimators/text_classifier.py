@@ -1,7 +1,7 @@
 """From texts in any script to a calibrated classifier."""
 
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import Tags
@@ -90,22 +90,6 @@ random_state, n_jobs
         self.solver = solver
         self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        validation: Any = None,
-    ) -> Self:
-        """Fit all the texts `X`.
-
-        Texts of one of the `groups` are held out together. `validation=(X, y[, sample_weight])` is
-        used in place of `cv`, and never trained on.
-        """
-        return self._fit(X, y, sample_weight, None, groups, validation)
 
     def _text_options(self) -> TextOptions:
         return TextOptions(

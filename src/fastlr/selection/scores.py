@@ -63,7 +63,13 @@ class Outcomes:
         return cls.of(kind, [block], [logits])
 
     def curve(self, lane: int) -> Curve:
-        return Curve.of(self.logits[:, lane], self.targets[:, lane], self.weights)
+        """Of the rows whose logit is not NaN. With none, it is the curve of one weightless row."""
+        logits = self.logits[:, lane]
+        unknown = np.isnan(logits)
+        if unknown.all():
+            return Curve(*np.zeros((3, 1)))
+        rows = ~unknown if unknown.any() else slice(None)
+        return Curve.of(logits[rows], self.targets[rows, lane], self.weights[rows])
 
     def log_loss(self) -> float:
         """With several labels, their mean."""

@@ -37,6 +37,7 @@ def shuffled(
     rows = np.arange(len(classes)) if block.weights is None else np.flatnonzero(block.weights)
     classes, members = classes[rows], None
     if groups is not None:
+        groups = groups.astype(str) if groups.dtype == object else groups  # which may not sort
         _, members = np.unique(groups[rows], return_inverse=True)
         highest = np.zeros(members.max(initial=-1) + 1, classes.dtype)
         np.maximum.at(highest, members, classes)

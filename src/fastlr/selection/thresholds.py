@@ -12,6 +12,9 @@ from fastlr.selection.scores import Curve, Outcomes
 # A precision measured on fewer rows says little, so the few highest scores cannot meet a target.
 # A label with fewer positive rows than twice this needs half of them.
 FEWEST_FLAGGED = 10
+# Among several labels, a best F1 below the first that rests on fewer hits than the second is luck.
+# Taking it would put a rare label on a large share of all rows.
+WEAK_F1, FEWEST_HITS = 0.1, 5
 
 
 class Target(NamedTuple):
@@ -38,21 +41,27 @@ def as_target(threshold: Any) -> Target | None:
 
 
 def thresholds(outcomes: Outcomes, target: Target, classes: np.ndarray) -> np.ndarray:
-    """One for each lane. A label with no positive held-out row keeps 0.5."""
+    """One for each lane. A label with too few positive rows to go by keeps 0.5."""
     lanes = outcomes.logits.shape[1]
     cuts, shortfalls = np.zeros((1, lanes)), {}
+    unit = min(1.0, outcomes.weights.mean())  # the weight of one row, unless weights are counts
     for lane in range(lanes):
         curve = outcomes.curve(lane)
         if not curve.positives[-1]:
             if lanes == 1:
-                raise ValueError("no threshold can be chosen: no held-out row is positive")
+                raise ValueError(
+                    "there are too few positive rows to choose a threshold; give a number"
+                )
             continue
-        # The weight of an average row, unless weights are counts.
-        place, reached = _choose(curve, target, min(1.0, outcomes.weights.mean()))
+        place, reached = _choose(curve, target, unit)
+        hits = curve.positives[place]
+        f1 = 2 * hits / (hits + curve.negatives[place] + curve.positives[-1])
+        if target.measure == "f1" and lanes > 1 and f1 < WEAK_F1 and hits < FEWEST_HITS * unit:
+            continue
         if reached < target.level:
             shortfalls[classes[lane - lanes]] = (
                 reached,
-                curve.positives[place] / curve.positives[-1],
+                hits / curve.positives[-1],
             )
         # Half-way to the next score, so that rounding never decides a row.
         cuts[0, lane] = np.append(curve.scores, curve.scores[-1] - 1)[place : place + 2].mean()

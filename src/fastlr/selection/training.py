@@ -29,6 +29,7 @@ class Recipe:
     threshold: Any = None
     class_weights: np.ndarray | None = None
     start: np.ndarray | None = None  # coefficients to go on from, where there are no folds
+    cold_refit: bool = False  # whether the folds' coefficients are no help to the final fit
 
 
 @dataclass
@@ -54,7 +55,7 @@ def train(
     grid = recipe.grid or Grid(np.array([settings.C]), np.array([settings.l1_ratio]))
     loose = replace(settings, tol=FOLD_SLACK * settings.tol)
     best = search(folds, loose, grid, _by_log_loss(recipe, folds))
-    trained = refit(design, unsampled, settings, best)
+    trained = refit(design, unsampled, settings, best, recipe.cold_refit)
     if not recipe.grid:
         trained.C, trained.l1_ratio = settings.C, settings.l1_ratio
     return settle(trained, recipe, folds, best.margins)
@@ -68,13 +69,15 @@ def settle(
     outcomes = Outcomes.of(recipe.kind, helds, margins)
     if not len(outcomes.weights):
         raise ValueError("there are no held-out rows that have weight")
+    learnt = [np.minimum(*fold.design.label_weights) > 0 for fold in folds]
     if recipe.calibrate:
         weighted = [class_weighted(held, recipe.kind, recipe.class_weights) for held in helds]
-        learnt = np.all([np.minimum(*fold.design.label_weights) > 0 for fold in folds], axis=0)
-        scale = logit_scale(Outcomes.of(recipe.kind, weighted, margins), learnt)
+        scale = logit_scale(Outcomes.of(recipe.kind, weighted, margins), np.all(learnt, axis=0))
         outcomes.logits *= scale
     if target := as_target(threshold):
-        threshold = thresholds(outcomes, target, recipe.classes)
+        # A fold that never saw a label ranks its positives last, and would ask for a yes to all.
+        logits = [np.where(*fold, np.nan) * scale for fold in zip(learnt, margins, strict=True)]
+        threshold = thresholds(Outcomes.of(recipe.kind, helds, logits), target, recipe.classes)
     validation = {"rows": len(outcomes.weights), "folds": len(folds), **outcomes.summary()}
     return replace(trained, threshold=threshold, logit_scale=scale, validation=validation)
 
@@ -91,12 +94,14 @@ def _by_log_loss(recipe: Recipe, folds: Sequence[Fold]) -> Judge:
     )
 
 
-def refit(design: Design, unsampled: Design | None, settings: Settings, best: Best) -> Trained:
+def refit(
+    design: Design, unsampled: Design | None, settings: Settings, best: Best, cold: bool = False
+) -> Trained:
     """One fit for the lanes that share a point of the grid, from the folds' mean there."""
     points, point_of = np.unique([best.Cs, best.l1_ratios], axis=1, return_inverse=True)
     choices = [replace(settings, C=C, l1_ratio=l1_ratio) for C, l1_ratio in points.T.tolist()]
     if len(choices) == 1:
-        result = solve(design, choices[0], best.coefficients, unsampled)
+        result = solve(design, choices[0], None if cold else best.coefficients, unsampled)
     else:
         coefficients, fits = np.empty_like(best.coefficients), []
         for point, choice in enumerate(choices):
