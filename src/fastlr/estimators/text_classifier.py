@@ -1,7 +1,7 @@
 """From texts in any script to a calibrated classifier."""
 
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import Tags
@@ -91,22 +91,6 @@ random_state, n_jobs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        groups: Any = None,
-        validation: Any = None,
-    ) -> Self:
-        """Fit all the texts `X`.
-
-        Texts of one of the `groups` are held out together. `validation=(X, y[, sample_weight])` is
-        used in place of `cv`, and never trained on.
-        """
-        return self._fit(X, y, sample_weight, None, groups, validation)
-
     def _text_options(self) -> TextOptions:
         return TextOptions(
             self.ngram_range, self.char_grams, self.min_df, self.weighting, self.n_features
@@ -114,12 +98,15 @@ random_state, n_jobs
 
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
         featurizer, matrix = TextFeaturizer.fit(X, self._text_options(), self.n_jobs, weights)
-        if not len(matrix.indices):
+        self._check_entries(len(matrix.indices))
+        return self._trusted(matrix), featurizer, None
+
+    def _check_entries(self, count: int) -> None:
+        if not count:
             raise ValueError(
                 "the texts gave no features: they are empty, or too few or too short for "
                 f"min_df={self.min_df} and ngram_range={self.ngram_range}"
             )
-        return self._trusted(matrix), featurizer, None
 
     def _trusted(self, matrix: Csr) -> Matrix:
         """Our own featuriser's matrix needs none of `pack`'s checks."""
