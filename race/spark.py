@@ -57,23 +57,25 @@ def _frame(spark, X, Y, folder, partitions):
     return frame
 
 
-def _timed(estimator, frame):
-    started = perf_counter()
-    model = estimator.fit(frame)
-    return perf_counter() - started, model
-
-
 def _coefficients(model):
     return Fit(model.coefficientMatrix.toArray(), model.interceptVector.toArray())
 
 
 class Race:
-    def __init__(self, frame, X, Y):
-        self.frame, self.X, self.Y = frame, X, Y
+    def __init__(self, frame, X, Y, repeats):
+        self.frame, self.X, self.Y, self.repeats = frame, X, Y, repeats
         self.best = objectives(self._work(slice(None)), fit(self._work(slice(None)), tol=1e-9))
 
     def _work(self, labels):
         return self.X, self.Y[:, labels], C, 0, "labels"
+
+    def _timed(self, estimator, frame):
+        runs = []
+        for _ in range(self.repeats):
+            started = perf_counter()
+            model = estimator.fit(frame)
+            runs.append((perf_counter() - started, model))
+        return min(runs, key=lambda run: run[0])
 
     def _distance(self, model, labels):
         reached = objectives(self._work(labels), _coefficients(model))
@@ -89,7 +91,7 @@ class Race:
         for tol in 1e-5, 1e-9:
             history = np.array(estimator.setTol(tol).fit(frame).summary.objectiveHistory) * scale
             if len(arrived := np.flatnonzero(history <= self.best[label] * (1 + ACCURACY))):
-                time, model = _timed(estimator.setMaxIter(int(arrived[0])), frame)
+                time, model = self._timed(estimator.setMaxIter(int(arrived[0])), frame)
                 return time, int(arrived[0]), self._distance(model, [label])
         return inf, len(history), history[-1] / self.best[label] - 1
 
@@ -97,7 +99,7 @@ class Race:
         """Seconds, rounds and distance of the fit of one label or, for None, of all."""
         frame = self.frame if label is None else self._with_label(label)
         name, labels = ("labels", slice(None)) if label is None else ("label", [label])
-        time, model = _timed(LogisticRegression(labelCol=name, C=C, **options), frame)
+        time, model = self._timed(LogisticRegression(labelCol=name, C=C, **options), frame)
         return time, model.rounds_, self._distance(model, labels)
 
 
@@ -147,6 +149,7 @@ def main():
     parser = argparse.ArgumentParser("python -m race.spark", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--every", type=int, default=1, help="time MLlib on every n-th label")
+    parser.add_argument("--repeats", type=int, default=1, help="take the least of this many fits")
     arguments = parser.parse_args()
     cores = threads.permitted()
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -157,7 +160,7 @@ def main():
     with builder.getOrCreate() as spark, TemporaryDirectory() as folder:
         spark.sparkContext.setLogLevel("ERROR")
         print(f"{len(Y):,} rows; Spark {spark.version} on {hardware(cores)}\n")
-        race, traffic = Race(_frame(spark, X, Y, folder, cores), X, Y), []
+        race, traffic = Race(_frame(spark, X, Y, folder, cores), X, Y, arguments.repeats), []
         show(HEADER, _rows(race, range(0, Y.shape[1], arguments.every), traffic))
     show(("labels", "with local_mb=0", "rounds", "bytes to a task", "back", "each"), traffic)
 

@@ -126,6 +126,14 @@ def test_wide_sums_go_up_a_tree_and_all_is_released(spark, frame, data, monkeypa
     assert set(context._jsc.getPersistentRDDs()) == cached
 
 
+def test_tall_rows_that_one_task_could_hold_are_left_to_all_cores(frame, data, monkeypatch):
+    monkeypatch.setattr(training, "ROUND", 1000)
+    monkeypatch.setattr(training, "TALL", 2)
+    model = LogisticRegression(C=0.02).fit(frame)
+    assert model.rounds_
+    assert_optimal(model, data, C=0.02)
+
+
 def test_a_fit_that_ends_above_tol_says_so(frame):
     with pytest.warns(ConvergenceWarning):
         model = LogisticRegression(C=100, maxIter=1).fit(frame)

@@ -67,19 +67,26 @@ def vectors(column: pa.StructArray, name: str) -> Matrix:
     widths[~dense] = to_numpy(sizes.drop_null())
     width = one_length(widths, name)
     numbers = to_numpy(values.flatten())
-    if not max(numbers.max(initial=0), -numbers.min(initial=0)) < LARGEST_SQUARED_NORM**0.5:
-        raise ValueError(
-            f'column "{name}" holds NaN, infinity or a value above 1e100; '
-            "fill those values, as Imputer does, or drop their rows"
-        )
     if dense.all():
-        return pack(numbers.reshape(len(column), width), n_jobs=1)
+        return _checked(numbers.reshape(len(column), width), numbers, name)
     columns = to_numpy(indices.flatten())
     if dense.any():
         implied, given = np.repeat(dense, lengths), columns
         columns = np.empty(len(numbers), np.int32)
         columns[implied], columns[~implied] = np.tile(np.arange(width), dense.sum()), given
-    return pack(Csr(np.append(0, lengths.cumsum()), columns, numbers, width), n_jobs=1)
+    return _checked(Csr(np.append(0, lengths.cumsum()), columns, numbers, width), numbers, name)
+
+
+def _checked(X: np.ndarray | Csr, numbers: np.ndarray, name: str) -> Matrix:
+    try:
+        return pack(X, n_jobs=1)
+    except ValueError:
+        if (abs(numbers) < LARGEST_SQUARED_NORM**0.5).all():
+            raise
+        raise ValueError(  # `pack` would name a row of this batch, which the user cannot find
+            f'column "{name}" holds NaN, infinity or a value above 1e100; '
+            "fill those values, as Imputer does, or drop their rows"
+        ) from None
 
 
 def _narrowed(matrix: Matrix) -> Matrix:

@@ -6,7 +6,7 @@ import numpy as np
 from pyspark import TaskContext
 
 from fastlr.design import MemoryDesign
-from fastlr.matrix import Matrix
+from fastlr.selection.sample import stacked
 from fastlr.solvers.fit import Fit, Settings, fit
 from fastlr.spark.pieces import Layout, Piece
 
@@ -29,25 +29,6 @@ def _joined(layout: Layout, pieces: list[Piece]) -> MemoryDesign:
     assert task is not None
     targets = np.concatenate([layout.targets(piece) for piece in pieces])
     weights = [piece.weights for piece in pieces if piece.weights is not None]
-    matrix = _stacked([piece.matrix for piece in pieces], task.cpus())
+    matrix = stacked([piece.matrix for piece in pieces], task.cpus())
     block = layout.block(matrix, targets, np.concatenate(weights) if weights else None)
     return MemoryDesign(block, matrix.n_jobs)
-
-
-def _stacked(parts: list[Matrix], n_jobs: int) -> Matrix:
-    """One matrix of these whole ones, in the narrowest form that holds them all."""
-    lengths, n_columns = np.concatenate([part.lengths for part in parts]), parts[0].n_columns
-    if all(part.indptr is None for part in parts):
-        values = np.concatenate([part.values for part in parts])
-        return Matrix(len(lengths), n_columns, None, None, values, n_jobs)
-    dtypes = {part.dtype for part in parts if part.values is not None}
-    whole = Matrix.allocate(lengths, n_columns, np.result_type(*dtypes) if dtypes else None, n_jobs)
-    assert whole.indices is not None
-    start = 0
-    for part in parts:
-        entries, start = slice(start, start + part.nnz), start + part.nnz
-        dense = part.indices is None
-        whole.indices[entries] = np.arange(part.nnz) % n_columns if dense else part.indices
-        if whole.values is not None:
-            whole.values[entries] = 1 if part.values is None else part.values.ravel()
-    return whole

@@ -1,37 +1,38 @@
 """On the driver: pack and cache a data frame, fit it, and release it."""
 
-import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-from pyspark import StorageLevel
+from pyspark import RDD, StorageLevel
+from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 
 from fastlr.design import Shape
-from fastlr.solvers.fit import NEVER, Fit, Settings, fit
+from fastlr.selection.sample import as_start, bytes_to_fit, loosened
+from fastlr.solvers.fit import Fit, Settings, fit
 from fastlr.spark import sample
 from fastlr.spark.columns import declared_classes
 from fastlr.spark.design import SparkDesign
 from fastlr.spark.packing import Packer, one_length
 from fastlr.spark.pieces import MOST_CLASSES, Layout, Survey, too_many_classes
 
-# A sample's fit is only a start. A weaker penalty or a closer fit would learn the sample's noise.
-SAMPLE_C, SAMPLE_TOL = 1.0, 1e-3
 # The share of the task's memory that a sample takes. All other cores wait while it is fitted.
 SAMPLE_SHARE = 0.25
 # A round's fixed cost in nanoseconds, which makes Cholesky's few rounds the better choice. It is a
 # fifth of the real one, as the choice does not count the bytes of the Hessians.
 ROUND = 1e7
+# With this many rows for each column, an L2 fit takes only a dozen rounds or so.
+TALL = 20
 
 
 @contextmanager
 def cached(frame: DataFrame, packer: Packer, centre: bool) -> Iterator[SparkDesign]:
     """The design of a frame with the columns that `packer` reads. One job packs and surveys it."""
-    cells = frame.mapInArrow(packer, "piece binary").rdd
-    pieces = cells.map(lambda row: pickle.loads(row[0]))
+    pieces = _unpickled(frame.mapInArrow(packer, "piece binary"))
     pieces.persist(StorageLevel.MEMORY_AND_DISK_DESER)
     try:
         survey = pieces.map(Survey.of).fold(Survey(), Survey.merge)
@@ -44,6 +45,13 @@ def cached(frame: DataFrame, packer: Packer, centre: bool) -> Iterator[SparkDesi
         yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones, ROUND))
     finally:
         pieces.unpersist()
+
+
+def _unpickled(cells: DataFrame) -> RDD:
+    """The objects in a column of pickles. `cells.rdd` would send each through Python once more."""
+    context: Any = cells.sparkSession.sparkContext
+    pickles = getattr(cells._jdf, "as")(context._jvm.org.apache.spark.sql.Encoders.BINARY())
+    return RDD(pickles.toJavaRDD(), context, CPickleSerializer())
 
 
 def _layout(survey: Survey, packer: Packer, declared: int) -> Layout:
@@ -79,17 +87,17 @@ def solve(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
 
 def _solve_shifted(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
     """Rounds are what cost: one task fits all rows that `local_bytes` holds, or else a sample."""
-    share = local_bytes / _bytes_to_fit(design.shape)
+    share = local_bytes / bytes_to_fit(design.shape)
     if share >= 1:
-        return _fit_on_one(design, settings, 1) or fit(design, settings)
-    loose = replace(settings, C=min(settings.C, SAMPLE_C), tol=max(settings.tol, SAMPLE_TOL))
-    first = _fit_on_one(design, loose, share * SAMPLE_SHARE) if share else None
-    return fit(design, settings, _start(first.coefficients, design) if first else None)
+        alone = _fit_on_one(design, settings, 1) if _suits_one(design.shape, settings) else None
+        return alone or fit(design, settings)
+    first = _fit_on_one(design, loosened(settings), share * SAMPLE_SHARE) if share else None
+    return fit(design, settings, as_start(first.coefficients, design) if first else None)
 
 
-def _bytes_to_fit(shape: Shape) -> int:
-    per_entry = 4 if shape.ones else 8 if shape.dense else 12
-    return shape.nnz * per_entry + shape.n_rows * (16 + 9 * shape.n_lanes)
+def _suits_one(shape: Shape, settings: Settings) -> bool:
+    """Whether rounds would be many, or mostly overhead. If not, all cores together are sooner."""
+    return settings.l1_ratio > 0 or shape.n_rows < TALL * shape.n_columns or shape.work < ROUND
 
 
 def _fit_on_one(design: SparkDesign, settings: Settings, share: float) -> Fit | None:
@@ -103,11 +111,3 @@ def _fit_on_one(design: SparkDesign, settings: Settings, share: float) -> Fit | 
     finally:
         gathered.cleanShuffleDependencies()
     return fits[0] if fits else None
-
-
-def _start(coefficients: np.ndarray, design: SparkDesign) -> np.ndarray:
-    """A sample's coefficients, with the base rate for each label or class that it missed."""
-    positive, negative = design.label_weights
-    missed = (abs(coefficients[-1]) == -NEVER) & (positive > 0) & (negative > 0)
-    coefficients[-1, missed] = np.log(positive[missed] / negative[missed])
-    return coefficients
