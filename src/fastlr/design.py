@@ -116,6 +116,8 @@ def total_on_threads(
     runs: Sequence[Iterable[Block]], task: Callable[..., Sums], *args: Any
 ) -> Sums:
     """One thread for each run of blocks. Sums are added in a fixed order, for repeatable bits."""
+    if len(runs) == 1:
+        return task(threads.watch(runs[0]), *args)
     return reduce(add, threads.run(lambda run: task(threads.watch(run), *args), runs, len(runs)))
 
 

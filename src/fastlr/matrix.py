@@ -179,14 +179,11 @@ class Matrix:
         """
         if self.values is None or not self.nnz:
             return None
-        ends = [self._row(i) for i in (0, self.n_rows // 2, self.n_rows - 1)]
-        columns, first = ends[0]
-        for others, values in ends[1:]:
-            if self.indptr is not None:
-                columns, mine, theirs = np.intersect1d(columns, others, True, return_indices=True)
-                first, values = first[mine], values[theirs]
-            else:
-                values = values[columns]
+        columns, first = self._row(0)
+        for i in self.n_rows // 2, self.n_rows - 1:
+            (others, theirs), row = self._row(i), np.zeros(self.n_columns, first.dtype)
+            row[others] = theirs
+            values = row[columns]
             # Equal small values are most likely indicators, which are well enough as they are.
             near = abs(values - first) < FAR_FROM_ZERO * abs(first)
             near &= (values != first) | (abs(first) * FAR_FROM_ZERO > 1)

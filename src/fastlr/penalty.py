@@ -11,7 +11,7 @@ from fastlr.lazy import cached_property
 def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The inner product in each lane."""
     if first.shape[1] == 1:
-        return (first.T @ second)[0]
+        return first.T.dot(second)[0]
     return np.einsum("jk,jk->k", first, second)
 
 
@@ -58,7 +58,7 @@ class Penalty:
         return table
 
     def value(self, W: np.ndarray) -> np.ndarray:
-        value = 0.5 * _weighted_dots(self.l2, W, W) if self.has_l2 else np.zeros(W.shape[1])
+        value = _weighted_dots(0.5 * self.l2, W, W) if self.has_l2 else np.zeros(W.shape[1])
         return value + _weighted_dots(self.l1, W, np.sign(W)) if self.has_l1 else value
 
     def clip(self, W: np.ndarray) -> np.ndarray:
@@ -90,23 +90,27 @@ class Penalty:
         points = np.where((self.l1 > 0) & (self.l2 == 0), 0, mean) + spread
         return np.partition(np.hstack([W, points]), lanes, axis=1)[:, lanes, None]
 
-    def conjugate(self, V: np.ndarray) -> np.ndarray:
-        """max over W of V·W − value(W). Under pure L1, V must be within `reach` 1."""
-        if self.has_l2 and not self.bounded:
-            excess = self.shrink(V) if self.has_l1 else V
-            return 0.5 * _weighted_dots(1 / self.l2, excess, excess)
-        if not self.bounded:
-            return np.zeros(V.shape[1])
-        excess = self.shrink(V)
-        if self.has_l2:
-            best = self.clip(excess / self.l2)
-        else:
-            best = self.clip(np.where(excess == 0, 0, np.copysign(np.inf, excess)))
-        return dots(V, best) - self.value(best)
+    def fenchel_young(self, W: np.ndarray, V: np.ndarray) -> np.ndarray:
+        """How far W falls short of the most that V·W − value(W) can be. V is overwritten.
+
+        Under pure L1, V must be within `reach` 1.
+        """
+        if self.smooth:
+            V -= self.l2 * W
+            return _weighted_dots(0.5 / self.l2, V, V)
+        shortfall = self.value(W) - dots(V, W)
+        if self.has_l2 or self.bounded:
+            excess = self.shrink(V)
+            if self.has_l2:
+                best = self.clip(excess / self.l2)
+            else:
+                best = self.clip(np.where(excess == 0, 0, np.copysign(np.inf, excess)))
+            shortfall += dots(V, best) - self.value(best)
+        return np.maximum(shortfall, 0)
 
     def reach(self, V: np.ndarray) -> np.ndarray:
         """By what factor V must shrink in each lane for its conjugate to be finite."""
-        if self.has_l2 or not len(V):
+        if not len(V):
             return np.zeros(V.shape[1])
         if self.bounded:
             V = np.where(np.isinf(np.where(V > 0, self.upper, self.lower)), V, 0)

@@ -142,24 +142,23 @@ class Point:
         problem, penalty, step = self.problem, self.problem.penalty, self.intercept_step
         if not penalty.certifiable:
             return np.full_like(self.objective, np.inf)
-        feasible = (np.ptp(step) if problem.softmax else abs(step)) <= 1
-        step = step * feasible
-        W, V = self.coefficients[:-1], self._pull(step)
-        divergence = abs(problem.merge(step * self.gradient[-1]))
+        longest = np.ptp(step, keepdims=True) if problem.softmax else abs(step)
+        farthest = longest.max()
+        # A longer step could take a probability out of [0, 1]. Then only the gap of 1 holds.
+        step = step if farthest <= 1 else step * (longest <= 1)
+        V = -self.gradient[:-1] if farthest <= NO_STEP else self._pull(step)
+        gap = abs(problem.merge(step * self.gradient[-1]))
         if not penalty.has_l2:
             reach = penalty.reach(V) * (1 + 4 * EPSILON)
             cut = 1 - 1 / np.maximum(reach.max(keepdims=True) if problem.softmax else reach, 1)
             V *= 1 - cut * (1 + 4 * EPSILON)
-            by_squares = divergence + 2 * cut**2 * np.minimum(self.odds, 1e300)
-            divergence += np.minimum(cut * self.loss, by_squares)
-        fenchel = self.objective - self.loss + problem.merge(penalty.conjugate(V) - dots(W, V))
-        gap = (divergence + np.maximum(fenchel, 0)) / self.objective + GAP_FLOOR
-        return np.where(feasible, gap, np.maximum(gap, 1))
+            gap += np.minimum(cut * self.loss, gap + 2 * cut**2 * np.minimum(self.odds, 1e300))
+        gap += problem.merge(penalty.fenchel_young(self.coefficients[:-1], V))
+        gap = gap / self.objective + GAP_FLOOR
+        return gap if farthest <= 1 else np.maximum(gap, longest > 1)
 
     def _pull(self, intercept_step: np.ndarray) -> np.ndarray:
         """The loss's negative gradient after this step, to first order."""
-        if abs(intercept_step).max() <= NO_STEP:
-            return -self.gradient[:-1]
         if self.problem.softmax or not self.moments:
             direction = np.zeros(self.coefficients.shape)
             direction[-1] = -intercept_step

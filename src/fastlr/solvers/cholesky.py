@@ -36,7 +36,7 @@ class CholeskyStep:
         self._check_sample(point)
         hessians = point.problem.hessians(point, self.stride)
         model = hessians, point.gradient, point.coefficients
-        step = minimise(*model, self.table, self.progress.pending)
+        step = minimise(*model, self.table, self.progress.pending, point.problem.penalty.smooth)
         if self.stride > 1:
             flat = step.reshape(-1, len(hessians))
             bend = np.einsum("ik,kij,jk->k", flat, hessians, flat)
@@ -68,11 +68,11 @@ def minimise(
     coefficients: np.ndarray,
     table: np.ndarray,
     pending: np.ndarray,
+    smooth: bool,
 ) -> np.ndarray:
     """The step to the minimum of each pending problem's penalised quadratic model."""
     size, lanes = len(table), coefficients.shape[1]
-    kinked = table[:, 0].any() or np.isfinite(table[:, 2:]).any()
-    solver = quadratic.kinked_step if kinked else quadratic.smooth_step
+    solver = quadratic.smooth_step if smooth else quadratic.kinked_step
     step = np.zeros(coefficients.shape)
     # One column per problem.
     now, slopes, out = (a.reshape(-1, len(hessians))[:size] for a in (coefficients, gradient, step))

@@ -124,7 +124,8 @@ def _solve_together(point: Point, step: np.ndarray, crawl: np.ndarray, pending: 
     hessians = part.hessians(part.evaluate(np.zeros((len(kept), step.shape[1])), order=0))
     gradient = (point.gradient + problem.hessian_product(point, step))[kept]
     reached = (point.coefficients + step)[kept]
-    step[kept] += cholesky.minimise(hessians, gradient, reached, cholesky.variables(part), pending)
+    model = hessians, gradient, reached, cholesky.variables(part)
+    step[kept] += cholesky.minimise(*model, pending, part.penalty.smooth)
 
 
 def _softmax_model(

@@ -1,6 +1,7 @@
 """When to stop, and the record of how a fit got there."""
 
 from dataclasses import dataclass, field
+from math import inf
 from time import perf_counter
 
 import numpy as np
@@ -41,7 +42,7 @@ class Progress:
     def begin(self, solver: str) -> None:
         """Hand over to another solver, which may succeed where the last one stalled."""
         self.solver, self.pending = solver, ~self.done
-        self._best, self._idle, self._slow = np.full(self.size, np.inf), np.zeros(self.size), 0
+        self._watches = [_Watch() for _ in range(self.size)]
 
     @property
     def n_iter(self) -> int:
@@ -78,28 +79,39 @@ class Progress:
         self, objective: np.ndarray, gap: np.ndarray, decrement: np.ndarray | None = None
     ) -> None:
         """Note an iteration. `decrement` is the relative decrease that Newton's model promised."""
-        halved = gap < 0.5 * self._best
-        self._best = np.where(halved, gap, self._best)
-        self._idle = (self._idle + 1) * (~halved & (objective >= self.objective * (1 - ROUNDING)))
-        self._slow = 0 if halved.any() else self._slow + 1
-        stalled = (self._idle >= self.idle_limit) | (self._slow >= SLOW_LIMIT)
-        done = gap <= self.target
-        if decrement is not None:
-            done |= (decrement <= ROUNDING) & (gap <= self.tol)
-            if not done.all():
-                enough = max(ROUNDING, CAUTION * min(self.target, 1e-2))
-                settled = (stalled & (decrement <= SETTLED)) | (
-                    np.isinf(gap) & (decrement <= enough)
-                )
-                estimate = np.maximum(decrement, 0) + GAP_FLOOR
-                gap = np.where(np.isinf(gap) | (settled & (gap > self.tol)), estimate, gap)
-                done |= settled
-        self.objective, self.gap = objective, np.where(self.pending, gap, self.gap)
-        self.done = self.done | (done & self.pending)
-        self.pending = self.pending & ~(done | stalled)
+        self.gap, self.pending = self.gap.copy(), self.pending.copy()
+        for k in self.pending.nonzero()[0].tolist():
+            fell = objective[k] < self.objective[k] * (1 - ROUNDING)
+            stalled = self._watches[k].stalls(fell, float(gap[k]), self.idle_limit)
+            promised = inf if decrement is None else float(decrement[k])
+            self.gap[k], self.done[k] = self._judge(float(gap[k]), promised, stalled)
+            self.pending[k] = not (self.done[k] or stalled)
+        self.objective = objective
         self._record()
+
+    def _judge(self, gap: float, decrement: float, stalled: bool) -> tuple[float, bool]:
+        """One problem's gap as it is to be reported, and whether the problem is solved."""
+        if gap <= self.target or (gap <= self.tol and decrement <= ROUNDING):
+            return gap, True
+        estimate, settled = max(decrement, 0) + GAP_FLOOR, stalled and decrement <= SETTLED
+        if gap == inf:
+            return estimate, settled or decrement <= max(CAUTION * min(self.target, 0.01), ROUNDING)
+        return estimate if settled and gap > self.tol else gap, settled
 
     def _record(self) -> None:
         # The objective is never negative, so a relative gap of 1 always holds.
-        objective, gap = float(self.objective.sum()), min(float(self.gap.max()), 1.0)
+        objective, gap = sum(self.objective.tolist()), min(max(self.gap.tolist()), 1.0)
         self.history.append((self.solver, objective, gap, perf_counter() - self.started))
+
+
+class _Watch:
+    """Counts the iterations in which one problem gets nowhere."""
+
+    best, idle, slow = inf, 0, 0
+
+    def stalls(self, objective_fell: bool, gap: float, idle_limit: int) -> bool:
+        if gap < 0.5 * self.best:
+            self.best, self.idle, self.slow = gap, 0, 0
+        else:
+            self.idle, self.slow = 0 if objective_fell else self.idle + 1, self.slow + 1
+        return self.idle >= idle_limit or self.slow >= SLOW_LIMIT
