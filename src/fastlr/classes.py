@@ -88,6 +88,10 @@ def codes(targets: Any, kind: str) -> np.ndarray:
     return targets[:, 0] if kind == "binary" else targets
 
 
+def dense(targets: Any) -> np.ndarray:
+    return targets if isinstance(targets, np.ndarray) else targets.toarray(order="C")
+
+
 def listed(labels: Any, most: int = 5) -> str:
     shown = ", ".join(f'"{label}"' for label in labels[:most])
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"

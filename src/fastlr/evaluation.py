@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.classes import codes
+from fastlr.classes import codes, dense
+from fastlr.curve import Curve
 from fastlr.predictor import Predictor, probabilities
-from fastlr.selection.scores import Curve, dense
 
 # Probabilities kept as they are, which take 64 bytes each to rank. More are counted on a grid.
 EXACT_CELLS = 1 << 21
 # The grid's steps, shared among the classes, and how far it reaches on either side of zero.
 GRID_STEPS, GRID_REACH = 1 << 22, 24.0
-# Lift is that of this share of the rows, taken from the highest probability down.
-LIFT_SHARE = 0.1
 # Beyond this many classes the confusion matrix, with its square of cells, is not given.
 MOST_CONFUSED = 1000
 
@@ -84,21 +82,6 @@ def _lane(batches: tuple[np.ndarray, ...], lane: int) -> np.ndarray:
 def _total(weights: np.ndarray, values: np.ndarray) -> Any:
     """`weights @ values`, without BLAS, whose threads stall on sums this short."""
     return np.einsum("i,i...->...", weights, values)
-
-
-def average_precision(curve: Curve) -> float:
-    """The area under the precision-recall curve, taken in steps."""
-    precision = curve.positives / (curve.positives + curve.negatives)
-    return _ratio(
-        _total(np.diff(curve.positives, prepend=0), precision), curve.positives[-1], np.nan
-    )
-
-
-def lift(curve: Curve) -> float:
-    """How many times the overall rate of positives the likeliest `LIFT_SHARE` of rows have."""
-    flagged = np.append(0, curve.positives + curve.negatives)
-    found = np.interp(LIFT_SHARE * flagged[-1], flagged, np.append(0, curve.positives))
-    return _ratio(found, LIFT_SHARE * curve.positives[-1], np.nan)
 
 
 def _ratio(part: float, whole: float, otherwise: float = 0.0) -> float:
@@ -186,7 +169,8 @@ class Evaluation:
     def _per_class(self) -> list[dict[str, Any]]:
         curves, weight = self.rankings.curves(), self._totals["weight"]
         if self.predictor.kind == "binary":
-            curves = _both_classes(next(curves))
+            positive = next(curves)
+            curves = iter([positive.mirrored(), positive])
         return [
             {
                 "label": label,
@@ -196,8 +180,8 @@ class Evaluation:
                 "recall": _ratio(hits, actual),
                 "f1": _ratio(2 * hits, actual + predicted),
                 "auc": curve.auc,
-                "pr_auc": average_precision(curve),
-                "lift": lift(curve),
+                "pr_auc": curve.average_precision,
+                "lift": curve.lift,
                 "predicted_rate": _ratio(expected, weight),
                 "actual_rate": _ratio(actual, weight),
             }
@@ -205,12 +189,6 @@ class Evaluation:
                 self.predictor.classes.tolist(), self._sums.T.tolist(), curves, strict=True
             )
         ]
-
-
-def _both_classes(curve: Curve) -> Iterator[Curve]:
-    """The negative class ranks the same rows from the other end."""
-    own, others = (np.diff(each, prepend=0)[::-1].cumsum() for each in curve[:0:-1])
-    return iter([Curve(1 - curve.scores[::-1], own, others), curve])
 
 
 def _macro(classes: list[dict[str, Any]]) -> dict[str, float]:

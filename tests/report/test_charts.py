@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from fastlr.curve import Curve
 from fastlr.report.charts import SIZE, calibration, charts
-from fastlr.selection.scores import Curve
 
 RANDOM = np.random.default_rng(0)
 SCORES = RANDOM.beta(1, 20, 200_000)

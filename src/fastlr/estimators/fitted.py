@@ -11,10 +11,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from fastlr import explanations
-from fastlr.classes import encode
+from fastlr.classes import dense, encode
 from fastlr.estimators.saving import SaveMixin
 from fastlr.predictor import Predictor, probabilities
-from fastlr.selection.scores import Outcomes, dense
+from fastlr.selection.scores import Outcomes
 from fastlr.selection.thresholds import as_target, thresholds
 
 _BY_HAND = frozenset({"coef_", "intercept_", "classes_"})

@@ -10,11 +10,11 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing, indexable
 
 from fastlr.block import Block
-from fastlr.classes import codes
+from fastlr.classes import codes, dense
 from fastlr.estimators.base import Data
 from fastlr.estimators.logistic import LogisticRegression
 from fastlr.predictor import Predictor
-from fastlr.selection.scores import dense, losses
+from fastlr.selection.scores import losses
 from fastlr.selection.search import Judge, Trial
 
 LOG_LOSS = "neg_log_loss"

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.classes import codes
+from fastlr.classes import codes, dense
 from fastlr.explanations import Explanation
 from fastlr.predictor import Predictor
-from fastlr.selection.scores import dense
 
 MOST_MISTAKES = 20
 

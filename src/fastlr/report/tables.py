@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from fastlr.evaluation import LIFT_SHARE, Evaluation
+from fastlr.curve import LIFT_SHARE
+from fastlr.evaluation import Evaluation
 
 Table = list[list[str]]
 

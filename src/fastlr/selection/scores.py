@@ -2,41 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastlr.block import Block
-from fastlr.classes import MULTILABEL, codes
+from fastlr.classes import MULTILABEL, codes, dense
+from fastlr.curve import Curve
 from fastlr.design import MemoryDesign, labelled
 from fastlr.matrix import Matrix
 from fastlr.penalty import Penalty
 from fastlr.predictor import log_probabilities
 from fastlr.problem import Problem
 from fastlr.selection.rows import weights_of
-
-
-class Curve(NamedTuple):
-    """For each distinct score, from the highest down, the weight of the rows at or above it."""
-
-    scores: np.ndarray
-    positives: np.ndarray
-    negatives: np.ndarray
-
-    @classmethod
-    def of(cls, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
-        order = np.argsort(scores)[::-1]
-        scores, weights = scores[order], weights[order]
-        positives = weights * truth[order]
-        last = np.append(scores[1:] != scores[:-1], True)
-        return cls(scores[last], positives.cumsum()[last], (weights - positives).cumsum()[last])
-
-    @property
-    def auc(self) -> float:
-        """NaN unless both classes are present."""
-        pairs = self.positives[-1] * self.negatives[-1]
-        area = np.trapezoid(np.append(0, self.positives), np.append(0, self.negatives))
-        return float(area / pairs) if pairs > 0 else np.nan
 
 
 @dataclass
@@ -92,15 +70,10 @@ class Outcomes:
         return scores
 
 
-def dense(targets: Any) -> np.ndarray:
-    return targets if isinstance(targets, np.ndarray) else targets.toarray(order="C")
-
-
 def losses(logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.ndarray:
     """The mean log loss of each problem: one under softmax, and otherwise one for each lane."""
     n_rows, lanes = logits.shape
     block = Block(Matrix.without_columns(n_rows), dense(targets), lanes, weights, logits)
-    loss = (
-        Problem(MemoryDesign(block, 1), 1.0, Penalty(), False).evaluate(np.zeros((1, lanes))).loss
-    )
+    problem = Problem(MemoryDesign(block, 1), 1.0, Penalty(), fit_intercept=False)
+    loss = problem.evaluate(np.zeros((1, lanes))).loss
     return loss / ((n_rows if weights is None else weights.sum()) or np.nan)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlr.classes import listed
+from fastlr.curve import Curve
 from fastlr.predictor import probabilities
-from fastlr.selection.scores import Curve, Outcomes
+from fastlr.selection.scores import Outcomes
 
 # A precision measured on fewer rows says little, so the few highest scores cannot meet a target.
 # A label with fewer positive rows than twice this needs half of them.
@@ -59,10 +60,7 @@ def thresholds(outcomes: Outcomes, target: Target, classes: np.ndarray) -> np.nd
         if target.measure == "f1" and lanes > 1 and f1 < WEAK_F1 and hits < FEWEST_HITS * unit:
             continue
         if reached < target.level:
-            shortfalls[classes[lane - lanes]] = (
-                reached,
-                hits / curve.positives[-1],
-            )
+            shortfalls[classes[lane - lanes]] = reached, hits / curve.positives[-1]
         # Half-way to the next score, so that rounding never decides a row.
         cuts[0, lane] = np.append(curve.scores, curve.scores[-1] - 1)[place : place + 2].mean()
     if shortfalls:
