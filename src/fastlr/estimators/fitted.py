@@ -62,7 +62,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         classes = np.asarray(self.__dict__.get("classes_", np.arange(max(len(coef), 2))))
         fields = self._other_fields
         if fields.get("shape") != coef.shape:
-            fields = {"kind": "binary" if len(coef) == 1 else "softmax"}
+            kind = "binary" if len(coef) == 1 else "softmax"
+            fields = {"kind": kind, "featurizer": fields.get("featurizer")}
         fields = {name: value for name, value in fields.items() if name != "shape"}
         return Predictor(coefficients, classes, **fields)
 
