@@ -45,7 +45,8 @@ def test_a_container_quota_limits_the_threads(tmp_path):
     script = """
 import builtins, io, os
 real_open, real_exists, quota = open, os.path.exists, "/sys/fs/cgroup/cpu.max"
-builtins.open = lambda p, *a, **k: io.StringIO("200000 100000") if p == quota else real_open(p, *a, **k)
+two_cpus = lambda: io.StringIO("200000 100000")
+builtins.open = lambda p, *a, **k: two_cpus() if p == quota else real_open(p, *a, **k)
 os.path.exists = lambda p: p == quota or real_exists(p)
 os.cpu_count, os.sched_getaffinity = lambda: 64, lambda _: set(range(64))
 os.environ.pop("OMP_NUM_THREADS", None)
@@ -57,9 +58,15 @@ print(threads.count(None), threads.count(-2), threads.count(8))
 
 def test_nested_work_does_not_oversubscribe():
     assert threads.run(lambda _: threads.count(8), range(4), 2) == [1] * 4
-    cores = joblib.cpu_count()
-    shares = joblib.Parallel(2)(joblib.delayed(threads.count)(None) for _ in range(2))
-    assert sum(shares) <= max(cores, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
+def test_the_workers_of_joblib_share_the_cores(backend, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    tasks, cores = [joblib.delayed(threads.count)(None)] * 2, joblib.cpu_count()
+    assert sum(joblib.Parallel(2, backend)(tasks)) <= max(cores, 2)
+    assert joblib.Parallel(1, backend)(tasks) == [cores, cores]
 
 
 def test_blas_gets_its_threads_back():

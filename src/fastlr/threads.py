@@ -51,9 +51,19 @@ def _cores() -> int:
 
 
 def permitted() -> int:
-    """The cores this process may use. joblib's workers get their share as OMP_NUM_THREADS."""
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(_cores(), int(share)) if share.isdecimal() and int(share) else _cores()
+    """The cores this thread may use.
+
+    joblib's usual worker processes get their share as OMP_NUM_THREADS. Its other workers are not
+    told how many they are, and take one core each.
+    """
+    from joblib.parallel import get_active_backend
+
+    setting = os.environ.get("OMP_NUM_THREADS", "")
+    share = int(setting) if setting.isdecimal() else 0
+    has_share = share and threading.current_thread() is threading.main_thread()
+    if not has_share and get_active_backend()[0].nesting_level:
+        return 1
+    return min(_cores(), share or _cores())
 
 
 def count(n_jobs: int | None, work: float = float("inf")) -> int:
