@@ -99,14 +99,7 @@ class Predictor:
         return log_probabilities(logits, self.kind)
 
     def choices(self, logits: np.ndarray) -> np.ndarray:
-        """Each row's class number or, if multi-label, whether it has each label."""
-        if self.threshold is None:
-            return logits.argmax(axis=1)
-        chosen = logits > 0  # so at 0.5 a tie is negative, as in scikit-learn
-        moved = self.threshold != 0.5
-        if moved is not False and np.any(moved):
-            chosen = np.where(moved, probabilities(logits, "labels") >= self.threshold, chosen)
-        return chosen if self.multilabel else chosen[:, 0].view(np.uint8)
+        return choices(logits, self.kind, self.threshold)
 
     def labels(self, logits: np.ndarray) -> Any:
         """The choices, in the form that the labels had in training."""
@@ -212,6 +205,17 @@ def log_probabilities(logits: np.ndarray, kind: str) -> np.ndarray:
 
 def _log_sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.minimum(logits, 0) - np.log1p(np.exp(-abs(logits)))
+
+
+def choices(logits: np.ndarray, kind: str, threshold: Any) -> np.ndarray:
+    """Each row's class number or, if multi-label, whether it has each label."""
+    if threshold is None:
+        return logits.argmax(axis=1)
+    chosen = logits > 0  # so at 0.5 a tie is negative, as in scikit-learn
+    moved = threshold != 0.5
+    if moved is not False and np.any(moved):
+        chosen = np.where(moved, probabilities(logits, "labels") >= threshold, chosen)
+    return chosen if kind in MULTILABEL else chosen[:, 0].view(np.uint8)
 
 
 def checked_threshold(threshold: Any, kind: str, lanes: int) -> Any:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sample_models import matrix
+from sklearn.datasets import make_classification
 from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 
@@ -85,3 +86,12 @@ def test_rows_that_are_not_in_memory_give_the_same_model():
 def test_mistakes_are_named(options, arguments, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression(**options).fit(X, y, **arguments)
+
+
+def test_validation_accuracy_is_that_of_the_models_own_threshold():
+    X, y = make_classification(600, 5, weights=[0.8], flip_y=0.2, random_state=0)
+    held = X[400:], y[400:]
+    for threshold in (0.1, ("recall", 0.9)):
+        model = LogisticRegression(threshold=threshold).fit(X[:400], y[:400], validation=held)
+        assert model.validation_["accuracy"] == pytest.approx(model.score(*held))
+        assert model.validation_["accuracy"] < model.set_threshold(0.5).score(*held)

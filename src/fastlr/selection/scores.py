@@ -12,7 +12,7 @@ from fastlr.curve import Curve
 from fastlr.design import MemoryDesign, labelled
 from fastlr.matrix import Matrix
 from fastlr.penalty import Penalty
-from fastlr.predictor import log_probabilities
+from fastlr.predictor import choices, log_probabilities
 from fastlr.problem import Problem
 from fastlr.selection.rows import weights_of
 
@@ -56,12 +56,11 @@ class Outcomes:
         logs = log_probabilities(self.logits, self.kind)[self.targets != 0]
         return -float(np.average(logs, weights=self.weights))
 
-    def summary(self) -> dict[str, float]:
+    def summary(self, threshold: Any) -> dict[str, float]:
         """Log loss; accuracy, if classes are exclusive; AUC, if it is defined for any label."""
         scores = {"log_loss": self.log_loss()}
         if self.kind not in MULTILABEL:
-            chosen = self.logits[:, 0] > 0 if self.kind == "binary" else self.logits.argmax(axis=1)
-            right = chosen == codes(self.targets, self.kind)
+            right = choices(self.logits, self.kind, threshold) == codes(self.targets, self.kind)
             scores["accuracy"] = float(np.average(right, weights=self.weights))
         if self.kind == "binary" or self.kind in MULTILABEL:
             areas = np.array([self.curve(lane).auc for lane in range(self.logits.shape[1])])

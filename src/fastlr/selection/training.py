@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlr.design import Design
+from fastlr.predictor import checked_threshold
 from fastlr.selection.calibration import logit_scale
 from fastlr.selection.rows import class_weighted
 from fastlr.selection.scores import Outcomes, losses
@@ -78,7 +79,8 @@ def settle(
         # A fold that never saw a label ranks its positives last, and would ask for a yes to all.
         logits = [np.where(*fold, np.nan) * scale for fold in zip(learnt, margins, strict=True)]
         threshold = thresholds(Outcomes.of(recipe.kind, helds, logits), target, recipe.classes)
-    validation = {"rows": len(outcomes.weights), "folds": len(folds), **outcomes.summary()}
+    scores = outcomes.summary(checked_threshold(threshold, recipe.kind, outcomes.logits.shape[1]))
+    validation = {"rows": len(outcomes.weights), "folds": len(folds), **scores}
     return replace(trained, threshold=threshold, logit_scale=scale, validation=validation)
 
 
