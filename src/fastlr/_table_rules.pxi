@@ -224,6 +224,8 @@ cdef class Plan:
         for i in range(rows):
             if not 0 <= starts[i] <= min(indices.shape[0], values.shape[0]) - width:
                 raise ValueError("a row lies outside the matrix")
+        if not width:
+            return
         cdef int32_t[::1] tile_codes = np.empty(width * TILE, np.int32)
         cdef float[::1] tile_values = np.empty(width * TILE, np.float32)
         cdef Tile tile = Tile(0, NULL, rows, &tile_codes[0], &tile_values[0])

@@ -103,7 +103,8 @@ cdef class Analyzer:
             if len(scale) != self.n_columns:
                 raise ValueError(f"{len(scale)} scales were given for {self.n_columns} columns")
             self.scale_memory = scale
-            self.scale = &self.scale_memory[0]
+            with cython.boundscheck(False):  # the address of what may be empty
+                self.scale = &self.scale_memory[0]
         self.weighting = WEIGHTINGS.index(weighting)
         for count in range(1, TABULATED_COUNTS):
             self.tabulated[0][count] = self.weigh(count, False)

@@ -59,7 +59,8 @@ cdef class Texts:
         for i in range(min(starts.shape[0], ends.shape[0])):
             if not 0 <= starts[i] <= ends[i] <= data.shape[0]:
                 raise ValueError(f"the Arrow column is damaged: text {first + i} lies outside it")
-            self.items[first + i] = Text(&data[starts[i]], ends[i] - starts[i], UTF8, False)
+            with cython.boundscheck(False):  # the address of what may be empty
+                self.items[first + i] = Text(&data[starts[i]], ends[i] - starts[i], UTF8, False)
             self.size += ends[i] - starts[i]
 
     def sizes(self, Py_ssize_t start, Py_ssize_t stop):

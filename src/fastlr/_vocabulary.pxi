@@ -57,7 +57,8 @@ cdef class Growing:
         self.size = self.capacity
 
     cdef adopt(self, uint8_t[::1] memory):
-        self.memory, self.data, self.capacity = memory, &memory[0], memory.shape[0]
+        with cython.boundscheck(False):  # the address of what may be empty
+            self.memory, self.data, self.capacity = memory, &memory[0], memory.shape[0]
 
     cdef int grow(self, size_t capacity) except -1 with gil:
         larger = np.empty(capacity, np.uint8)
@@ -204,7 +205,8 @@ cdef class Vocabulary:
                 if i + LOOKAHEAD < other.size:
                     expect(self.table, keys[i + LOOKAHEAD])
                 columns[i] = self.intern(keys[i])
-            self.copy_names(other.name_list, &columns[0], other.size, known)
+            with cython.boundscheck(False):  # the address of what may be empty
+                self.copy_names(other.name_list, &columns[0], other.size, known)
         return np.asarray(columns)
 
     cdef int copy_names(
