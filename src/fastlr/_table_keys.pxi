@@ -1,7 +1,8 @@
 # Categories as 64-bit keys, and tables of those. Saved models depend on every key.
 
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+
+from fastlr._bytes cimport load, mix
 
 import numpy as np
 
@@ -14,18 +15,11 @@ cdef uint64_t NO_KEY = 0x8C5F1E2D4B3A6977ULL
 MISSING_KEY = NO_KEY
 
 
-cdef inline uint64_t mix(uint64_t h) noexcept nogil:
-    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
-    h = (h ^ (h >> 30)) * 0xBF58476D1CE4E5B9ULL
-    h = (h ^ (h >> 27)) * 0x94D049BB133111EBULL
-    return h ^ (h >> 31)
-
-
 cdef inline uint64_t hash_bytes(const uint8_t* text, Py_ssize_t n) noexcept nogil:
+    """Unlike `hash_padded`, it reads nothing past the end: these bytes are Arrow's."""
     cdef uint64_t word, h = GOLDEN * <uint64_t>n
     while n > 8:
-        memcpy(&word, text, 8)
-        h = mix(h ^ word)
+        h = mix(h ^ load(text))
         text += 8
         n -= 8
     word = 0

@@ -128,15 +128,11 @@ def _from_arrow(y: Any) -> Any:
 
     from fastlr.readers import arrays
 
-    column = arrays.contiguous(pa.chunked_array(y if hasattr(y, "__arrow_c_stream__") else [y]))
-    if pa.types.is_dictionary(column.type):  # which may hold unused, repeated or null values
-        values = column.dictionary
-        values = values.cast(pa.large_string()) if arrays.is_string(values.type) else values
-        column = values.take(column.indices)
+    column = arrays.plain(pa.chunked_array(y if hasattr(y, "__arrow_c_stream__") else [y]))
     if column.null_count:
         raise _missing(column.is_null().to_pylist().index(True))
     kind = column.type
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+    if arrays.is_number(kind) or pa.types.is_boolean(kind):
         return arrays.to_numpy(column)
     return column.to_pylist() if pa.types.is_nested(kind) or not len(column) else column
 

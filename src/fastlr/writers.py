@@ -17,7 +17,7 @@ from pyarrow import csv
 
 from fastlr import threads
 from fastlr.atomic import atomic_write
-from fastlr.readers.arrays import contiguous, from_numpy, is_list, string_lists, strings
+from fastlr.readers.arrays import contiguous, from_numpy, is_list, is_number, string_lists, strings
 from fastlr.readers.formats import named_format
 
 # Nanoseconds to spell one number.
@@ -95,10 +95,6 @@ def _cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search('[,;\t"\r\n]', text) else text
 
 
-def _is_number(field: pa.Field) -> bool:
-    return pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-
-
 def _numbers(table: pa.Table, separator: str, n_jobs: int | None) -> list[bytes]:
     """Each row of a table of numbers, joined."""
     options = csv.WriteOptions(include_header=False, delimiter=separator)
@@ -125,7 +121,7 @@ def _cells(column: pa.Array) -> list[bytes]:
 def _csv(tables: Iterator[pa.Table], separator: str, n_jobs: int | None) -> Iterator[bytes]:
     for at, table in enumerate(tables):
         columns = []
-        for numeric, fields in groupby(table.schema, _is_number):
+        for numeric, fields in groupby(table.schema, lambda field: is_number(field.type)):
             run = table.select([field.name for field in fields])
             if numeric:
                 columns.append(_numbers(run, separator, n_jobs))

@@ -25,7 +25,7 @@ def test_labels_are_as_written_and_missing_ones_counted(column, values):
     found = labels(pa.chunked_array([whole[:1], whole[1:]]))
     assert found.values.to_pylist() == [value for value in values if value is not None]
     assert found.present.tolist() == [value is not None for value in values]
-    assert found.n_missing == values.count(None)
+    assert len(found.present) - len(found.values) == values.count(None)
 
 
 def test_labels_take_the_spelling_of_known_classes():

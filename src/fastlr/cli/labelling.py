@@ -18,6 +18,7 @@ from fastlr.readers.arrays import (
     from_numpy,
     is_list,
     is_string,
+    lists,
     string_lists,
     to_numpy,
 )
@@ -89,9 +90,8 @@ def without_unknown(y: pa.Array, classes: np.ndarray) -> tuple[pa.Array, list[An
     if known.all() or not known.any():  # with none known, it is the wrong column or model
         return y, []
     kept = known[to_numpy(coded.indices)]
-    ends = np.append(0, np.cumsum(kept))[np.append(0, np.cumsum(lengths))].astype(np.int32)
     unknown = [label for label in found if str(label) not in names]
-    return pa.ListArray.from_arrays(from_numpy(ends), items.filter(from_numpy(kept))), unknown
+    return lists(items.filter(from_numpy(kept)), lengths, kept), unknown
 
 
 def warn_of_unknown(unknown: Sequence[Any]) -> None:

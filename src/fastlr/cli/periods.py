@@ -4,27 +4,21 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.cli.rows import Rows
-from fastlr.readers.arrays import contiguous, is_string, to_numpy
+from fastlr.readers.arrays import contiguous, is_number, is_string, to_numpy
+from fastlr.readers.numbers import cast
 
 
 def moments(rows: Rows, name: str) -> np.ndarray:
     """Numbers in the order of the rows' times."""
     column = contiguous(rows.carried[name])
     if is_string(column.type) and column.null_count == 0:  # Parquet's dates may be ISO strings
-        column = _as_dates(column)
+        dates = cast(column, pa.timestamp("us"))
+        column = column if dates is None else dates
     if pa.types.is_temporal(column.type):
         column = column.view(pa.int64() if column.type.bit_width == 64 else pa.int32())
-    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-    if not numeric or column.is_null(nan_is_null=True).true_count:
+    if not is_number(column.type) or column.is_null(nan_is_null=True).true_count:
         raise ValueError(f'the --time column "{name}" needs a date or a number in every row')
     return to_numpy(column)
-
-
-def _as_dates(column: pa.Array) -> pa.Array:
-    try:
-        return column.cast(pa.timestamp("us"))
-    except pa.ArrowInvalid:
-        return column
 
 
 def period_starts(times: np.ndarray, cv: float) -> np.ndarray:

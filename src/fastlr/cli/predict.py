@@ -14,7 +14,7 @@ from fastlr.cli.console import progress
 from fastlr.cli.outputs import check_output
 from fastlr.cli.scoring import pieces
 from fastlr.predictor import Predictor
-from fastlr.readers.arrays import from_numpy
+from fastlr.readers.arrays import from_numpy, lists
 
 
 def run(args: Namespace) -> None:
@@ -47,9 +47,8 @@ def _answers(
 ) -> dict[str, Any]:
     choices = predictor.choices(logits)
     if predictor.multilabel:
-        ends = np.append(0, np.cumsum(choices.sum(axis=1))).astype(np.int32)
         chosen = names.take(from_numpy(choices.nonzero()[1]))
-        answers = {"label": pa.ListArray.from_arrays(from_numpy(ends), chosen)}
+        answers = {"label": lists(chosen, choices.sum(axis=1))}
     else:
         answers = {"label": names.take(from_numpy(choices))}
     if top is None:

@@ -43,25 +43,25 @@ def _check_is_column(data: Any) -> None:
 def _from_arrow(data: Any) -> Texts:
     import pyarrow as pa
 
+    from fastlr.readers.arrays import is_string, string_buffers
+
     column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
     if column.type not in (pa.string(), pa.large_string()):
         stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        if stored not in (pa.string(), pa.large_string(), pa.string_view()):
+        if not is_string(stored):
             return texts_from_list(column.to_pylist())
         if stored != column.type:  # Arrow cannot decode a dictionary of views directly
             column = column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
         column = column.cast(pa.large_string())
     texts, first = Texts(len(column)), 0
-    offset_type = np.int32 if column.type == pa.string() else np.int64
     for chunk in filter(len, column.chunks):
-        validity, offsets, characters = chunk.buffers()
-        rows = slice(chunk.offset, chunk.offset + len(chunk))
-        bounds = np.frombuffer(offsets, offset_type, rows.stop + 1)[rows.start :].astype(np.int64)
+        offsets, utf8 = string_buffers(chunk)
+        bounds = offsets.astype(np.int64)
         starts, ends = bounds[:-1], bounds[1:]
         if chunk.null_count:
-            valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
-            ends = np.where(valid, ends, starts)
-        texts.borrow_utf8(first, np.frombuffer(characters or b"", np.uint8), starts, ends)
+            valid = np.unpackbits(np.frombuffer(chunk.buffers()[0], np.uint8), bitorder="little")
+            ends = np.where(valid[chunk.offset :][: len(chunk)], ends, starts)
+        texts.borrow_utf8(first, utf8, starts, ends)
         first += len(chunk)
     return texts
 

@@ -6,9 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastlr._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS, Analyzer, Vocabulary
-
-# A model needs 8 bytes a bucket for each class, and a fit several times that.
-MOST_BUCKETS = 2**28
+from fastlr.packing import MOST_COLUMNS
 
 
 def _is_whole(value: Any, least: int, most: float) -> bool:
@@ -50,8 +48,8 @@ class TextOptions:
         self._require("weighting", self.weighting in WEIGHTINGS, f"one of {', '.join(WEIGHTINGS)}")
         self._require(
             "n_features",
-            self.n_features is None or _is_whole(self.n_features, 1, MOST_BUCKETS),
-            f"None or a whole number from 1 to {MOST_BUCKETS:,}",
+            self.n_features is None or _is_whole(self.n_features, 1, MOST_COLUMNS),
+            f"None or a whole number from 1 to {MOST_COLUMNS:,}",
         )
         object.__setattr__(self, "ngram_range", (int(sizes[0]), int(sizes[1])))
         for name, value in list(vars(self).items()):

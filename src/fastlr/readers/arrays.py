@@ -37,10 +37,18 @@ def strings(texts: Sequence[str | None]) -> pa.Array:
 
 
 def string_lists(rows: Sequence[Sequence[str | None] | None]) -> pa.Array:
-    lists = [row or () for row in rows]
-    items = strings([item for row in lists for item in row])
-    buffers = [_validity(rows), pa.py_buffer(_offsets(lists))]
+    filled = [row or () for row in rows]
+    items = strings([item for row in filled for item in row])
+    buffers = [_validity(rows), pa.py_buffer(_offsets(filled))]
     return pa.Array.from_buffers(pa.list_(pa.string()), len(rows), buffers, children=[items])
+
+
+def lists(items: pa.Array, lengths: np.ndarray, kept: np.ndarray | None = None) -> pa.Array:
+    """Lists of these lengths; or, if `items` are only those `kept`, what is left of such lists."""
+    ends = np.append(0, np.cumsum(lengths))
+    if kept is not None:
+        ends = np.append(0, np.cumsum(kept))[ends]
+    return pa.ListArray.from_arrays(from_numpy(ends.astype(np.int32)), items)
 
 
 def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
@@ -61,12 +69,41 @@ def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return pa.concat_arrays(column.chunks) if column.num_chunks else pa.nulls(0, column.type)
 
 
+def plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One Arrow array, in the ordinary layout of its type."""
+    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1:
+        return pa.concat_arrays([plain(chunk) for chunk in cells.chunks])
+    array = contiguous(cells)
+    if pa.types.is_string_view(array.type):
+        return array.cast(pa.large_string())
+    if pa.types.is_float16(array.type):
+        return array.cast(pa.float32())
+    if not pa.types.is_dictionary(array.type):
+        return array
+    values = plain(array.dictionary)
+    if is_string(values.type) and len(values) < len(array):  # repeated, they may pass 2 GB
+        values = values.cast(pa.large_string())
+    return values.take(array.indices)
+
+
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """A read-only view of numbers or booleans that hold no null."""
     column = contiguous(column)
     if pa.types.is_boolean(column.type):
         return np.from_dlpack(column.cast(pa.uint8())).view(bool)
     return np.from_dlpack(column)
+
+
+def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets of the strings, and the UTF-8 that they point into."""
+    _, offsets, utf8 = array.buffers()
+    dtype = np.int64 if pa.types.is_large_string(array.type) else np.int32
+    offsets = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
+    return offsets, np.frombuffer(utf8 or b"", np.uint8)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -82,3 +119,11 @@ def blank(column: pa.Array, where: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     return pc.if_else(where, pa.nulls(1, column.type)[0], column) if where.true_count else column
+
+
+def trimmed(array: pa.Array) -> pa.Array:
+    """Strings without the spaces around them, and null where nothing else is left."""
+    import pyarrow.compute as pc
+
+    array = pc.ascii_trim_whitespace(array)
+    return blank(array, pc.invert(pc.binary_length(array).cast(pa.bool_())))

@@ -12,11 +12,9 @@ import pyarrow as pa
 
 from fastlr import _libsvm, threads
 from fastlr.csr import Csr
+from fastlr.packing import MOST_COLUMNS
 from fastlr.readers.arrays import blank, from_numpy, is_list, to_numpy
 from fastlr.readers.files import File, in_parallel, quoted
-
-# Every column costs 8 bytes in each of a solver's vectors, used or not: 2 GiB each at this index.
-LARGEST_INDEX = 1 << 28
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ def _parse(block: bytes, owner: str) -> _Rows:
     indices, values = np.empty(n_pairs, np.int32), np.empty(n_pairs)
     text = np.empty(len(block), np.uint8)
     n_rows, ascending, fault = _libsvm.parse(
-        block, LARGEST_INDEX, indptr, indices, values, label_ends, text
+        block, MOST_COLUMNS, indptr, indices, values, label_ends, text
     )
     if fault >= 0:
         raise ValueError(_describe(block, fault, owner))
@@ -100,9 +98,9 @@ def _describe(block: bytes, fault: int, owner: str) -> str:
     word = re.split(rb"[ \t\r\n]", block[fault : fault + 400])[0]
     line = block[block.rfind(b"\n", 0, fault) + 1 :].partition(b"\n")[0]
     index, colon, _ = word.partition(b":")
-    if colon and index.isdigit() and int(index) > LARGEST_INDEX:
+    if colon and index.isdigit() and int(index) > MOST_COLUMNS:
         return (
-            f"{owner} has the feature index {int(index):,}, over the limit of {LARGEST_INDEX:,}: "
+            f"{owner} has the feature index {int(index):,}, over the limit of {MOST_COLUMNS:,}: "
             "a model holds a weight for every index up to the largest; renumber or hash them"
         )
     return (

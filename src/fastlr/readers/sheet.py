@@ -8,7 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.columns import folded, numbered
-from fastlr.readers.arrays import blank, contiguous, from_numpy, strings, to_numpy
+from fastlr.readers.arrays import (
+    contiguous,
+    from_numpy,
+    string_buffers,
+    to_numpy,
+    trimmed,
+)
 
 # Rows looked at to find the header: more than any title has, with enough data below it.
 SAMPLE_ROWS = 100
@@ -98,17 +104,12 @@ def find_header(
 
 def _trimmed(column: pa.Array) -> pa.Array:
     """Cells without padding. Most columns have none, as their cells' first and last bytes show."""
-    _, offsets, data = column.buffers()
-    if not len(column) or not data:
+    if not len(column) or not column.buffers()[2]:
         return column
-    starts = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
-    text = np.frombuffer(data, np.uint8)
+    starts, text = string_buffers(column)
     if min(text.take(starts[:-1], mode="clip").min(), text.take(starts[1:] - 1).min()) > ord(" "):
         return column
-    import pyarrow.compute as pc
-
-    column = pc.ascii_trim_whitespace(column)
-    return blank(column, pc.is_in(column, strings([""])))
+    return trimmed(column)
 
 
 def tidy(cells: pa.Table, positions: dict[str, int], layout: Layout) -> pa.Table:

@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlr.readers.arrays import contiguous, from_numpy, is_list, is_string, strings, to_numpy
+from fastlr.readers.arrays import (
+    from_numpy,
+    is_list,
+    is_string,
+    lists,
+    plain,
+    strings,
+    to_numpy,
+)
 
 # What stands for "no value" among numbers or dates. Among words, `NA` and `None` are words.
 MISSING = ["", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
@@ -20,10 +28,6 @@ _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,30}))(?:\.0+|,00?)?")
 class Labels(NamedTuple):
     values: pa.Array  # of the labelled rows only; lists if a row can have several labels
     present: np.ndarray  # for each input row, whether it has a label
-
-    @property
-    def n_missing(self) -> int:
-        return len(self.present) - len(self.values)
 
 
 def _meaning(label: object) -> object:
@@ -59,18 +63,12 @@ def labels(column: pa.Array | pa.ChunkedArray, known: Iterable[object] = ()) -> 
     An empty list is a row to which no label applies; null is a row that nobody labelled. Lists that
     all hold one label are exclusive classes, and come back as plain values.
     """
-    column = contiguous(column)
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    column = _cleaned(column, known)
+    column = _cleaned(plain(column), known)
     present = ~to_numpy(column.is_null(nan_is_null=True))
     column = column.filter(from_numpy(present))
     if not is_list(column.type):
         return Labels(column, present)
 
     items = labels(column.flatten(), known)
-    ends = np.append(0, np.cumsum(to_numpy(column.value_lengths())))
-    ends = np.append(0, np.cumsum(items.present))[ends].astype(np.int32)
-    if (np.diff(ends) == 1).all():
-        return Labels(items.values, present)
-    return Labels(pa.ListArray.from_arrays(from_numpy(ends), items.values), present)
+    rows = lists(items.values, to_numpy(column.value_lengths()), items.present)
+    return Labels(items.values if (to_numpy(rows.value_lengths()) == 1).all() else rows, present)

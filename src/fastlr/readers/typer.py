@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from fastlr import threads
-from fastlr.readers.arrays import contiguous, is_list, is_string
+from fastlr.readers.arrays import contiguous, is_list, is_number, is_string
 from fastlr.readers.sheet import Sheet
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class Typer:
                 return
             self.inferred.append(name)
         for owner, tallies, field in zip(self.owners, self.tallies, stored, strict=True):
-            if kind != "string" and not (kind == "number" and _is_number(field.type)):
+            if kind != "string" and not (kind == "number" and _casts_to_number(field.type)):
                 from fastlr.readers.cells import Tally  # loads pyarrow.compute
 
                 tallies[name] = Tally(owner, name, kind, stated)
@@ -111,5 +111,5 @@ def _stays(stored: pa.DataType, kind: str) -> bool:
     return is_list(stored) or (pa.types.is_temporal(stored) and kind != "string")
 
 
-def _is_number(stored: pa.DataType) -> bool:
-    return pa.types.is_integer(stored) or pa.types.is_floating(stored) or stored == pa.bool_()
+def _casts_to_number(stored: pa.DataType) -> bool:
+    return is_number(stored) or stored == pa.bool_()

@@ -14,35 +14,24 @@ import pyarrow.compute as pc
 from fastlr import _table
 from fastlr.features.table import values
 from fastlr.features.table.frames import Cells
-from fastlr.readers.arrays import blank, contiguous, from_numpy, is_string, strings, to_numpy
+from fastlr.readers.arrays import (
+    blank,
+    from_numpy,
+    is_number,
+    is_string,
+    plain,
+    string_buffers,
+    strings,
+    to_numpy,
+    trimmed,
+)
+from fastlr.readers.numbers import cast
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
-def plain(cells: Cells) -> pa.Array:
-    """One Arrow array, in the ordinary layout of its type."""
-    if isinstance(cells, pa.ChunkedArray) and cells.num_chunks > 1:
-        return pa.concat_arrays([plain(chunk) for chunk in cells.chunks])
-    array = contiguous(cells)
-    if pa.types.is_string_view(array.type):
-        return array.cast(pa.large_string())
-    if pa.types.is_float16(array.type):
-        return array.cast(pa.float32())
-    if not pa.types.is_dictionary(array.type):
-        return array
-    if pa.types.is_string_view(array.type.value_type):
-        return plain(array.dictionary).take(array.indices)
-    return plain(array.dictionary_decode())
-
-
-def trimmed(array: pa.Array) -> pa.Array:
-    """Strings without the spaces around them, and null where nothing else is left."""
-    array = pc.ascii_trim_whitespace(array)
-    return blank(array, pc.invert(pc.binary_length(array).cast(pa.bool_())))
+    return is_number(kind) or pa.types.is_decimal(kind)
 
 
 def _raw(array: pa.Array, dtype: Any) -> np.ndarray:
@@ -74,10 +63,8 @@ def _parsed(array: pa.Array, *kinds: pa.DataType) -> pa.Array:
     if is_string(array.type):
         array = trimmed(array)
         for kind in kinds:
-            try:
-                return array.cast(kind)
-            except pa.ArrowInvalid:
-                continue
+            if (parsed := cast(array, kind)) is not None:
+                return parsed
     return array
 
 
@@ -176,14 +163,6 @@ def read_keys(array: pa.Array, numeric: bool, out: np.ndarray) -> bool:
         padded = _table.text_keys(*string_buffers(array), numeric, out)
     _mark_nulls(array, out, _table.MISSING_KEY)
     return padded
-
-
-def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The offsets of the strings, and the UTF-8 that they point into."""
-    _, offsets, utf8 = array.buffers()
-    dtype = np.int64 if pa.types.is_large_string(array.type) else np.int32
-    offsets = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
-    return offsets, np.frombuffer(utf8 or b"", np.uint8)
 
 
 def as_texts(cells: Cells) -> Cells:

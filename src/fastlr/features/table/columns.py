@@ -11,6 +11,7 @@ from fastlr import _table
 from fastlr.features import State
 from fastlr.features.table import arrays, values
 from fastlr.features.table.frames import Cells
+from fastlr.readers.arrays import string_buffers
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -170,7 +171,7 @@ class CategoryColumn:
         return f"{self.name} is {'missing' if code == len(self.levels) else 'rare or new'}"
 
     def state(self) -> State:
-        offsets, utf8 = arrays.string_buffers(self.levels)
+        offsets, utf8 = string_buffers(self.levels)
         return {"offsets": offsets, "utf8": utf8[: offsets[-1]], "spelling": self.spelling}
 
     @classmethod

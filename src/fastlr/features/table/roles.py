@@ -11,7 +11,8 @@ from fastlr.columns import find_column
 from fastlr.features.table import arrays, values
 from fastlr.features.table.frames import Cells
 from fastlr.features.table.options import TableOptions
-from fastlr.readers.arrays import is_string, strings
+from fastlr.readers.arrays import is_string, plain, strings, trimmed
+from fastlr.readers.numbers import IDENTIFIER
 
 ROLES = ("number", "category", "date", "text", "drop")
 
@@ -27,7 +28,6 @@ WORDS_IF_REPEATED = 5
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|nan)$"
 _WHOLE = r"^[+-]?\d+$"
-_ID = r"^(0\d+|\d{16,})$"  # which would not survive as a float
 _ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d|$)"
 # Two characters of a script without spaces (Thai to Myanmar, Khmer, kana, Han) count as a word.
 _WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
@@ -67,9 +67,9 @@ def present(cells: Cells) -> pa.Array:
     """The cells that hold a value, as one Arrow type."""
     if isinstance(cells, list):
         cells = _typed([value for value in cells if not values.is_missing(value)])
-    array = arrays.plain(cells)
+    array = plain(cells)
     if is_string(array.type):
-        array = arrays.trimmed(array)
+        array = trimmed(array)
     if pa.types.is_floating(array.type):
         return array.filter(pc.invert(pc.is_nan(array)))
     return array.drop_null()
@@ -80,7 +80,7 @@ def _typed(cells: list) -> pa.Array:
         return pa.array(cells)
     except (pa.ArrowException, OverflowError, TypeError):
         spelt = strings([str(value) for value in cells])
-    whole = _matches(spelt, _WHOLE).false_count == 0 and _matches(spelt, _ID).true_count == 0
+    whole = _matches(spelt, _WHOLE).false_count == 0 and _matches(spelt, IDENTIFIER).true_count == 0
     return spelt.cast(pa.float64()) if whole else spelt
 
 
@@ -125,7 +125,7 @@ def _matches(array: pa.Array, pattern: str) -> pa.Array:
 def _numerals_role(array: pa.Array) -> str:
     """Whole numbers that are kept as strings are IDs; other numbers are numbers."""
     distinct, counts = array.value_counts().flatten()
-    if _matches(distinct, _ID).true_count:
+    if _matches(distinct, IDENTIFIER).true_count:
         return "category"
     is_word = pc.invert(_matches(distinct, _NUMBER))
     words = distinct.filter(is_word)
