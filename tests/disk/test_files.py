@@ -133,6 +133,21 @@ def test_sampled_negatives_of_a_sorted_file_keep_probabilities_true():
     np.testing.assert_allclose(model.coef_, LogisticRegression().fit(X, y).coef_, atol=0.2)
 
 
+def test_folds_that_run_side_by_side_can_share_the_scratch_files(monkeypatch):
+    """The samples are solved in memory, a fold to a thread, and their intercepts from disk."""
+    monkeypatch.setattr("fastlr.disk.training.SOLVED_SHARE", 6e-3)
+    monkeypatch.setattr("fastlr.threads.WORK_PER_THREAD", 1)
+    X, y = sample(4, 60_000, 3)
+    kept = (y == 0) | (np.arange(len(y)) % 50 == 0)
+    pd.DataFrame(X[kept], columns=list("abc")).assign(label=y[kept]).to_parquet("rows.parquet")
+    first, second = (
+        from_disk(LogisticRegression(negative_rate=0.05, cv=4, n_jobs=2), "rows.parquet")
+        for _ in range(2)
+    )
+    assert first.validation_ == second.validation_
+    assert first.validation_["auc"] > 0.7
+
+
 def test_a_validation_file_is_scored_whole_and_never_trained_on():
     train, valid = reviews(1500), reviews(500, seed=1)
     train.to_csv("train.csv", index=False)

@@ -55,6 +55,7 @@ def limited(limit, size, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.memory
 def test_four_times_the_budget_reaches_the_optimum_in_a_capped_process(rows):
     copies, memory = 54, 420 * MB
     options = [*TRAIN.split(), "--memory", str(memory), "--valid", rows]
@@ -75,6 +76,7 @@ def test_four_times_the_budget_reaches_the_optimum_in_a_capped_process(rows):
     assert ours / optimum - 1 <= model.gap_ + 1e-10 <= 1e-4
 
 
+@pytest.mark.memory
 @pytest.mark.parametrize("limit", ["RLIMIT_DATA", "RLIMIT_AS"])
 def test_without_the_option_too_much_data_is_refused(rows, limit):
     done = limited(limit, 2000 * MB, "train", *[rows] * 100, "-o", "m.fastlr")
@@ -97,7 +99,7 @@ def test_a_signal_leaves_nothing_behind(rows, scratch, sent):
             time.sleep(0.05)
         child.send_signal(sent)
         assert child.stderr.read() == b""
-    assert child.returncode in (128 + sent, -sent)
+    assert child.returncode == 128 + sent
     assert [path.name for path in scratch.parent.iterdir()] == ["scratch"]
 
 
@@ -107,6 +109,7 @@ def _has_written(pid, scratch):
         return any(str(scratch) in str(fd.readlink()) and fd.stat().st_size for fd in opened)
 
 
+@pytest.mark.memory
 @pytest.mark.parametrize("command", ["predict -o out.parquet", "eval"])
 def test_scoring_holds_no_more_of_many_rows_than_of_few(rows, command):
     table = pq.read_table(rows)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -18,6 +19,8 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:  # the process is ours: unwind, so that temporary files are removed
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         args = parse(argv)
         if getattr(args, "memory", None):  # Arrow's own allocator reserves a gigabyte at a time

@@ -20,7 +20,7 @@ from fastlr.disk.budget import parse_size, threads_within
 from fastlr.disk.needs import refuse_if_too_large
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
-from fastlr.readers.arrays import is_string
+from fastlr.readers.arrays import is_number, is_string
 from fastlr.readers.formats import named_format
 
 # The share of rows held out for the validation score, when nothing else calls for folds.
@@ -38,6 +38,8 @@ def run(args: Namespace) -> None:
     memory = None if args.memory is None else parse_size(args.memory)
     if memory:
         args.threads = threads_within(memory, args.threads)
+    elif args.scratch is not None:
+        raise ValueError("--scratch is the folder for --memory; give that too")
     plan = make_plan(args)
     model, n_rows = fit_on_disk(plan, memory, args.scratch) if memory else fit_in_memory(plan)
     model.predictor_ = plan.columns.recorded_in(model.predictor_)
@@ -114,7 +116,7 @@ def _validation(plan: Plan, trained: Rows, classes: np.ndarray, kind: str) -> tu
 
 
 def _kind(stored: pa.DataType) -> str | None:
-    if pa.types.is_integer(stored) or pa.types.is_floating(stored):
+    if is_number(stored):
         return "number"
     return "date" if pa.types.is_timestamp(stored) else "string" if is_string(stored) else None
 

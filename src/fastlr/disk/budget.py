@@ -98,12 +98,13 @@ class Budget:
         return self.n_jobs * PER_THREAD
 
     def less(self, taken: float) -> "Budget":
+        """Estimates are generous, and some rows must always be held: half the room is kept."""
         return Budget(self.n_jobs, self.room - int(min(max(taken, 0), self.room / 2)))
 
     def watched(self, batches: Iterable[Item], before: int) -> Iterator[Item]:
         """The batches, for as long as what is learnt from them could double once more."""
         for batch in batches:
-            if resident() - before > self.for_batches + self.room / 2:
+            if resident() - before > (self.for_batches + self.room) / 2:
                 raise ValueError(
                     "there are too many distinct words or categories for memory= to hold; give "
                     "more, or hash them into n_features= columns, such as "

@@ -85,12 +85,8 @@ class DiskDesign(Design):
         return total_on_threads(runs, task, *args)
 
     def read(self) -> Iterator[tuple[Block, Any]]:
-        """Each block with its places, in order and in the form that `Matrix.take` needs."""
-        for stored in self.blocks:
-            block = stored.load()
-            if block.matrix.indices is not None:
-                block.matrix.indices = block.matrix.indices.astype(np.int32, copy=False)
-            yield block, stored.places()
+        """Each block with its places, in order."""
+        return ((stored.load(), stored.places()) for stored in self.blocks)
 
     def changed(self, change: Change) -> "DiskDesign":
         """Every block after `change`. Only the arrays that it has replaced are written."""

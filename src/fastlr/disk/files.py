@@ -74,9 +74,7 @@ def fit_files(
             f"not {estimator!r}"
         )
     if text is not None and input != "text":
-        raise ValueError(
-            "text= names the column for a TextClassifier; a TableClassifier has its own"
-        )
+        raise ValueError("text= is for a TextClassifier; a TableClassifier has its own")
     size, labels = parse_size(memory), [label] if isinstance(label, str) else list(label)
     expect = [*(labels or LABEL_NAMES), *filter(None, [text])]
     options |= {"expect": expect, "n_jobs": threads_within(size, estimator.n_jobs)}
@@ -128,17 +126,9 @@ def fit_source(
     with Scratch(folder, threads_within(memory, model.n_jobs)) as scratch:
         y, columns = take_census(source, columns)
         classes, kind = classes_of(y, positive, model.multi_class)
-        lanes = 1 if kind == "binary" else len(classes)
-        model._check_task(kind, lanes)
         # Only now have the readers taken their share of any limit on the address space.
-        budget, before = Budget.of(memory, model.n_jobs), resident()
-        featurizer = fit_featurizer(model, source, columns, classes, budget)
-        budget = budget.less(resident() - before - budget.for_batches).for_fit(
-            featurizer.n_features if featurizer else columns.n_columns or len(columns.features),
-            lanes,
-            together=kind == "softmax",
-            folds=max(1, int(model._cv() or 0)),
-        )
+        budget = Budget.of(memory, model.n_jobs)
+        featurizer, budget = _featurizer(model, source, columns, classes, kind, budget)
         packer = Packer(featurizer, classes, kind, budget.n_jobs)
         blocks = packer.blocks(source, columns)
         packed = DiskDesign.write(scratch, _placed(model, packer, blocks, time, not valid))
@@ -161,6 +151,19 @@ def fit_source(
         "pack_seconds": ready - started,
         "fit_seconds": perf_counter() - ready,
     }
+
+
+def _featurizer(
+    model: Any, source: Source, columns: Columns, classes: np.ndarray, kind: str, budget: Budget
+) -> tuple[Any, Budget]:
+    """The fitted featuriser or None, and what it and the coefficients leave of the budget."""
+    lanes, before = 1 if kind == "binary" else len(classes), resident()
+    model._check_task(kind, lanes)
+    featurizer = fit_featurizer(model, source, columns, classes, budget)
+    budget = budget.less(resident() - before - budget.for_batches)
+    n_columns = featurizer.n_features if featurizer else columns.n_columns or len(columns.features)
+    folds = max(1, int(model._cv() or 0))
+    return featurizer, budget.for_fit(n_columns, lanes, kind == "softmax", folds)
 
 
 def _placed(

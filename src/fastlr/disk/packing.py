@@ -83,13 +83,14 @@ class Packer:
 
     def blocks(self, source: Source, columns: Columns) -> Iterator[tuple[Block, Rows]]:
         """Each block, with the rows that it was made from."""
-        batches = self._known(source, columns.batches(source, self.classes))
+        batches = self._known(source, columns.batches(source, self.classes.tolist()))
         parts = (part for rows in batches for part in _cut(rows, self._bytes(rows) / BLOCK_BYTES))
         return in_parallel(lambda rows: (self._block(rows), rows), parts, self.n_jobs)
 
     def _known(self, source: Source, batches: Iterable[Rows]) -> Iterator[Rows]:
         """The batches that have rows, without the labels that only a validation file has."""
-        n_labelled, n_rows, unknown = 0, 0, {}
+        n_labelled = n_rows = 0
+        unknown: dict[Any, None] = {}  # in the order met
         for rows in batches:
             n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
             if self.kind == "lists" and len(rows.y):
@@ -118,7 +119,7 @@ class Packer:
     def _matrix(self, data: Any) -> Matrix:
         if self.featurizer is None:
             return _narrowed(pack(data, 1))
-        csr = self.featurizer.transform(data, 1)
+        csr: Csr = self.featurizer.transform(data, 1)
         if isinstance(self.featurizer, TextFeaturizer):  # its values are yet to be scaled
             return Matrix(*csr.shape, csr.indptr, csr.indices, csr.values, 1)
         return pack(csr, 1)

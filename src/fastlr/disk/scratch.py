@@ -7,10 +7,11 @@ not mapped: mapped pages would count as the process's memory, and against its ad
 import errno
 import os
 import tempfile
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -29,11 +30,12 @@ def default_folder() -> str:
 
 
 class Scratch:
-    """One file for each thread, so that none waits for another."""
+    """One file for each thread, so that those of a pass never wait for one another."""
 
     def __init__(self, folder: str | os.PathLike[str] | None, n_files: int) -> None:
         self.folder = default_folder() if folder is None else os.fspath(folder)
         self.n_files, self.size = n_files, 0
+        self._locks = [threading.Lock() for _ in range(n_files)]  # folds may be fitted side by side
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:
@@ -75,22 +77,22 @@ class Scratch:
                 f"rows ({error.strerror}); free some, or name another disk's folder with scratch="
             ) from None
         self.size += array.nbytes
-        return partial(_read, file, start, array.shape, array.dtype)
+        return partial(self._read, number, start, array.shape, array.dtype)
+
+    def _read(self, number: int, start: int, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        array, file = np.empty(shape, dtype), self._files[number]
+        left = _bytes(array)
+        with self._locks[number]:
+            file.seek(start)
+            while left:
+                if not (count := file.readinto(left)):
+                    raise OSError(f'a scratch file in "{self.folder}" has been cut short')
+                left = left[count:]
+        return array
 
 
 def _bytes(array: np.ndarray) -> memoryview:
     return array.reshape(-1).view(np.uint8).data
-
-
-def _read(file: IO[bytes], start: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    array = np.empty(shape, dtype)
-    left = _bytes(array)
-    file.seek(start)
-    while left:
-        if not (count := file.readinto(left)):  # type: ignore[attr-defined]
-            raise OSError("a scratch file has been cut short")
-        left = left[count:]
-    return array
 
 
 def _sparse(parts: list[Loader], shape: tuple[int, int]) -> csc_array:

@@ -59,9 +59,8 @@ class Training:
         if not (positive + negative).any():
             raise ValueError("sample_weight is zero for every row")
         totals = np.append(negative, positive) if kind == "binary" else positive
-        recipe = model._recipe(
-            classes, kind, rows.class_weights(model.class_weight, classes, totals)
-        )
+        class_weights = rows.class_weights(model.class_weight, classes, totals)
+        recipe = model._recipe(classes, kind, class_weights)
         self.recipe = replace(recipe, settings=self._within_budget(recipe.settings))
         self.random = np.random.default_rng(recipe.settings.seed)
 
@@ -77,8 +76,8 @@ class Training:
         if valid:
             held = self._held(valid, Range(-np.inf, np.inf), factors, self._held_share(valid))
             folds.append(Fold(design, held, unsampled, self._start(design)))
-        share = self._held_share(self.packed) / self._width(ranges, timed)
         for each in ranges:
+            share = self._held_share(self.packed) / (1 if timed else ranges[-1].high)
             folds += self._fold(each, share, load)
         recipe = self.recipe
         if not folds and recipe.start is None:
@@ -115,12 +114,8 @@ class Training:
             cv = 1 / cv  # one fold already has more rows than can be held: others would add nothing
         return shuffled_ranges(cv)
 
-    @staticmethod
-    def _width(ranges: list[Range], timed: bool) -> float:
-        """At most the share of the rows that the ranges hold."""
-        return 1 if timed or not ranges else ranges[-1].high
-
     def _held_share(self, design: DiskDesign) -> float:
+        """The share of the rows that can be held out in memory, by all folds together."""
         shape = design.shape
         scores = shape.n_rows * (BYTES_PER_HELD_ROW + BYTES_PER_MARGIN * shape.n_lanes)
         needed = 2 * sample.bytes_to_fit(shape) + scores
