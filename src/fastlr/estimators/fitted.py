@@ -11,10 +11,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from fastlr import explanations
-from fastlr.classes import encode
+from fastlr.classes import dense, encode
 from fastlr.estimators.saving import SaveMixin
 from fastlr.predictor import Predictor, probabilities
-from fastlr.selection.scores import Outcomes, dense
+from fastlr.selection.scores import Outcomes
 from fastlr.selection.thresholds import as_target, thresholds
 
 _BY_HAND = frozenset({"coef_", "intercept_", "classes_"})
@@ -62,7 +62,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         classes = np.asarray(self.__dict__.get("classes_", np.arange(max(len(coef), 2))))
         fields = self._other_fields
         if fields.get("shape") != coef.shape:
-            fields = {"kind": "binary" if len(coef) == 1 else "softmax"}
+            kind = "binary" if len(coef) == 1 else "softmax"
+            fields = {"kind": kind, "featurizer": fields.get("featurizer")}
         fields = {name: value for name, value in fields.items() if name != "shape"}
         return Predictor(coefficients, classes, **fields)
 
