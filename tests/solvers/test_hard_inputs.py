@@ -84,6 +84,14 @@ def test_one_positive_in_ten_thousand(d, density, C):
 
 
 @penalties
+def test_a_gap_swamped_by_rounding_gives_way_to_the_decrement_promptly(l1_ratio):
+    X, y = sample(10, 2000, 10)
+    model, _ = fit_and_check(X * 1e15, y, C=1e4, l1_ratio=l1_ratio)
+    assert model.gap_ < 1e-12
+    assert model.n_iter_ < 25
+
+
+@penalties
 def test_parity_of_one_hot_columns_is_learnt(l1_ratio):
     columns = np.arange(60_000) % 6000
     X = sparse.csr_matrix((np.ones(60_000), columns, np.arange(60_001)))

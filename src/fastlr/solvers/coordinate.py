@@ -15,6 +15,7 @@ from fastlr.solvers.progress import Progress
 
 # Sweeps for one step. If they do not suffice, about this many variables are then solved exactly.
 MOST_SWEEPS, BLOCK = 15, 400
+ENTRY_COST = 1.5  # nanoseconds in a sweep, which unlike a pass takes each lane on its own
 # A step is done when a sweep moves this share of what the first did. Each step is tighter.
 FIRST_FORCING, TIGHTENING, LAST_FORCING = 0.03, 0.4, 1e-4
 # How far one coefficient may move its rows' margins in a step. A rare column whose rows are
@@ -59,40 +60,42 @@ class Lane:
 
 
 class CoordinateStep:
-    """Hands over once steps that ran out of sweeps have taken more than `patience` in a row."""
+    """Hands over once steps that ran out of sweeps have cost `patience` passes in a row."""
 
     def __init__(self, progress: Progress, patience: float) -> None:
         self.progress, self.patience = progress, patience
-        self.sweeps, self.forcing = 0, FIRST_FORCING
+        self.spent, self.forcing = 0.0, FIRST_FORCING
         self.radius = np.full(progress.size, RADIUS)
         self.aim: np.ndarray | None = None
 
     def __call__(self, point: Point) -> np.ndarray | None:
-        if self.sweeps > self.patience:
-            self.sweeps = 0
+        if self.spent > self.patience:
+            self.spent = 0
             return None
         problem = point.problem
         if self.aim is not None:
             cut = problem.merge((point.coefficients != self.aim).sum(axis=0)) > 0
             self.radius *= np.where(cut, SHRINK, GROW)
-        step, crawl = self._sweep(point)
+        step, crawl, entries = self._sweep(point)
         self.forcing = max(self.forcing * TIGHTENING, LAST_FORCING)
-        self.sweeps = self.sweeps + MOST_SWEEPS if crawl.any() else 0
         if crawl.any():
+            self.spent += MOST_SWEEPS * entries * ENTRY_COST / costs.one_pass(problem)
             _solve_together(point, step, crawl, self.progress.pending)
+        else:
+            self.spent = 0
         if problem.softmax:
             step[:-1] -= problem.penalty.common_part(point.coefficients[:-1] + step[:-1])
         self.aim = point.coefficients + step
         return step
 
-    def _sweep(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
-        """The step, and how much each column still gained when the sweeps ran out."""
+    def _sweep(self, point: Point) -> tuple[np.ndarray, np.ndarray, int]:
+        """The step, each column's gain when the sweeps ran out, and the entries in a sweep."""
         problem, design, W = point.problem, point.problem.design, point.coefficients[:-1]
         assert isinstance(design, MemoryDesign)
         moving = (np.maximum(*problem.penalty.rates(W, point.gradient[:-1])) > 0) | (W != 0)
         stored = design.curvature(problem.C, point.coefficients)
         forcing = np.maximum(self.forcing, self.progress.sufficient(point))
-        step, crawl = np.zeros(point.coefficients.shape), np.zeros(len(W))
+        step, crawl, entries = np.zeros(point.coefficients.shape), np.zeros(len(W)), 0
         for k in np.flatnonzero(self.progress.pending).tolist():
             if problem.softmax:
                 lanes, sweep = _softmax_model(point, moving, stored, self.radius[k])
@@ -104,7 +107,8 @@ class CoordinateStep:
             for lane in lanes:
                 step[lane.places] = lane.coefficients - lane.start
                 crawl[lane.places[0][:-1]] += 0 if solved else lane.gains
-        return step, crawl
+                entries += lane.columns.nnz
+        return step, crawl, entries
 
 
 def _solve_together(point: Point, step: np.ndarray, crawl: np.ndarray, pending: np.ndarray) -> None:

@@ -71,7 +71,7 @@ def _epochs_left(before: float, now: float, epochs: int, target: float) -> float
 def _run_epochs(
     duals: Duals, progress: Progress, aim: float, number: range, patience: float
 ) -> list[float]:
-    """Go on until the running estimates of the gap, which are returned, promise `aim` or despair."""
+    """Go on until the epochs' estimates of the gap, which are returned, reach `aim` or crawl."""
     estimates: list[float] = []
     while len(estimates) < number.stop:
         gap, objective = duals.epoch()[:, : progress.size]

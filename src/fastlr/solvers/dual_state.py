@@ -128,7 +128,7 @@ class Duals:
 
 
 class Certificate:
-    """The best coefficients and the best lower bound so far. Duals at the labels give the bound 0."""
+    """The best coefficients and lower bound so far. Duals at the labels give the bound 0."""
 
     def __init__(self, problem: Problem, start: np.ndarray) -> None:
         assert isinstance(problem.design, MemoryDesign)
@@ -157,7 +157,7 @@ class Certificate:
         return margins
 
     def bound(self, logits: np.ndarray, residuals: np.ndarray) -> np.ndarray:
-        """Make the duals feasible, in place, and keep a better bound. Returns their coefficients."""
+        """Make the duals feasible, in place, and keep their bound. Returns their coefficients."""
         if self.problem.fit_intercept:
             self._centre(logits)
         # A row's entropy is its loss at its own logits, less residuals · logits.

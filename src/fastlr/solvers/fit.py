@@ -156,7 +156,8 @@ def _solve(problem: Problem, coefficients: np.ndarray, settings: Settings, start
     if penalty.bounded:
         coefficients[:-1] = penalty.clip(coefficients[:-1])
     small, forced = costs.is_small(problem), settings.solver != "auto"
-    progress = Progress(size, settings.tol, settings.max_iter, small, settings.seed, started)
+    progress = Progress(size, settings.tol, settings.max_iter, small, settings.seed)
+    progress.started = started
     steps = select.plan(problem, settings.solver)
     if small and forced:
         steps += select.plan(problem)

@@ -63,7 +63,7 @@ def _working_set(point: Point, pending: np.ndarray) -> tuple[np.ndarray, bool]:
     rates = np.maximum(*problem.penalty.take(near).rates(W[near], gradient[near]))
     eagerness = np.where(pending, rates, -np.inf).max(axis=1)
     first = max(problem.design.shape.n_rows // ROWS_PER_CANDIDATE, FEWEST_CANDIDATES)
-    room = max(np.count_nonzero(used), first)
+    room = max(int(used.sum()), first)
     if len(near) > room:
         near = near[np.argpartition(eagerness, -room)[-room:]]
     used[near] = True

@@ -42,7 +42,7 @@ def plan(problem: Problem, name: str = "auto") -> list[tuple[str, Solver]]:
         return last
     if not (penalty.smooth or _objection(problem, "prox-newton")):
         return [("prox-newton", prox_newton.solve)]
-    steps = [("newton", partial(newton.solve, patience=patience)), *last]
+    steps: list[tuple[str, Solver]] = [("newton", partial(newton.solve, patience=patience)), *last]
     if not _objection(problem, "dual-cd") and _suits_dual(problem):
         epochs = WIDE_PATIENCE if shape.n_columns >= shape.n_rows else TALL_PATIENCE
         steps.insert(0, ("dual-cd", partial(dual.solve, patience=min(epochs, 5 * patience))))
