@@ -1,5 +1,6 @@
 """The user's array, checked and viewed as a `Matrix`. Nothing unchecked gets past this file."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,33 @@ def pack(X: Any, n_jobs: int | None = None) -> Matrix:
         cause = "NaN" if np.isnan(matrix.norms[row]) else "infinity or a value above 1e100"
         raise ValueError(f"Input X contains {cause}, first in row {row}")
     return matrix
+
+
+def trusted(csr: Csr, n_jobs: int | None) -> Matrix:
+    """A featuriser's own matrix, which needs no checks, and keeps its values even if all are 1."""
+    return Matrix(*csr.shape, csr.indptr, csr.indices, csr.values, n_jobs)
+
+
+def as_csr(matrix: Matrix) -> Csr:
+    assert matrix.indptr is not None and matrix.indices is not None
+    return Csr(matrix.indptr, matrix.indices, matrix.values, matrix.n_columns)
+
+
+def narrowed(matrix: Matrix) -> Matrix:
+    """With float32 values, if those are the same numbers."""
+    if matrix.values is None:
+        return matrix
+    with np.errstate(over="ignore"):
+        values = matrix.values.astype(np.float32, copy=False)
+    return replace(matrix, values=values) if np.array_equal(values, matrix.values) else matrix
+
+
+def shifted(matrix: Matrix, shift: np.ndarray) -> Matrix:
+    """With `shift` taken off the columns, as by `Matrix.centred`."""
+    if matrix.values is None:
+        return matrix
+    levels = shift if matrix.indices is None else shift[matrix.indices]
+    return replace(matrix, values=matrix.values - levels)
 
 
 def _float_type(array: np.ndarray) -> type:

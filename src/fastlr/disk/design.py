@@ -11,8 +11,9 @@ from fastlr.block import Block, Sums
 from fastlr.design import Design, Shape, total_on_threads
 from fastlr.disk.scratch import Loader, Scratch
 from fastlr.matrix import Matrix
+from fastlr.packing import shifted
 from fastlr.selection.rows import weights_of
-from fastlr.selection.sample import shifted, stacked
+from fastlr.selection.sample import stacked
 
 # Takes a block and its rows' places among the folds, and gives the rows to keep.
 Change = Callable[[Block, Any], Block]

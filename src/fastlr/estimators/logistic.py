@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 
 from fastlr.classes import codes
-from fastlr.csr import Csr
 from fastlr.estimators.matrices import MatrixClassifier
+from fastlr.packing import as_csr
 from fastlr.predictor import Predictor
 from fastlr.selection.naive_bayes import gaussian_coefficients
 from fastlr.selection.rows import weights_of
@@ -164,11 +164,8 @@ class LogisticRegression(MatrixClassifier):
         if data.kind not in ("binary", "softmax"):
             raise ValueError("from_gaussian_nb needs exclusive classes, one for each row")
         matrix, n_classes = data.block.matrix, len(data.classes)
-        values: Any = matrix.values
-        if matrix.indptr is not None and matrix.indices is not None:
-            values = Csr(matrix.indptr, matrix.indices, values, matrix.n_columns).to_scipy()
+        values = matrix.values if matrix.indptr is None else csr_array(as_csr(matrix).to_scipy())
         rows = codes(data.block.targets, data.kind), weights_of(data.block)
-        values = csr_array(values) if issparse(values) else values
         coefficients = gaussian_coefficients(values, *rows, n_classes)
         if data.kind == "binary":
             coefficients = np.diff(coefficients)

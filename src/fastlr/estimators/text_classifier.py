@@ -8,11 +8,10 @@ from sklearn.utils import Tags
 
 from fastlr.block import Block
 from fastlr.classes import MULTILABEL, codes
-from fastlr.csr import Csr
 from fastlr.estimators.base import Classifier, Data
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.features.text_columns import class_counts
-from fastlr.matrix import Matrix
+from fastlr.packing import as_csr, trusted
 from fastlr.selection.naive_bayes import column_factors
 from fastlr.selection.rows import weights_of
 
@@ -99,7 +98,7 @@ random_state, n_jobs
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
         featurizer, matrix = TextFeaturizer.fit(X, self._text_options(), self.n_jobs, weights)
         self._check_entries(len(matrix.indices))
-        return self._trusted(matrix), featurizer, None
+        return trusted(matrix, self.n_jobs), featurizer, None
 
     def _check_entries(self, count: int) -> None:
         if not count:
@@ -107,10 +106,6 @@ random_state, n_jobs
                 "the texts gave no features: they are empty, or too few or too short for "
                 f"min_df={self.min_df} and ngram_range={self.ngram_range}"
             )
-
-    def _trusted(self, matrix: Csr) -> Matrix:
-        """Our own featuriser's matrix needs none of `pack`'s checks."""
-        return Matrix(*matrix.shape, matrix.indptr, matrix.indices, matrix.values, self.n_jobs)
 
     def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
         """Columns that no training row holds are dropped, as an unseen text's words would be."""
@@ -125,9 +120,8 @@ random_state, n_jobs
         classes[weights == 0] = -1
         documents = class_counts(matrix, classes, n_classes, weights, self.n_jobs)
         factors = column_factors(documents, totals)
-        block = replace(
-            block, matrix=self._trusted(featurizer.rescale(matrix, factors, self.n_jobs))
-        )
+        scaled = featurizer.rescale(matrix, factors, self.n_jobs)
+        block = replace(block, matrix=trusted(scaled, self.n_jobs))
         return block, featurizer.scaled(factors) if counts is None else featurizer
 
     def _copies(self, data: Data) -> np.ndarray:
@@ -149,8 +143,3 @@ random_state, n_jobs
         tags.input_tags.string = True
         tags.input_tags.two_d_array = False
         return tags
-
-
-def as_csr(matrix: Matrix) -> Csr:
-    assert matrix.indptr is not None and matrix.indices is not None
-    return Csr(matrix.indptr, matrix.indices, matrix.values, matrix.n_columns)

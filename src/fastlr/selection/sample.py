@@ -30,14 +30,6 @@ def as_start(coefficients: np.ndarray, design: Design) -> np.ndarray:
     return coefficients
 
 
-def shifted(matrix: Matrix, shift: np.ndarray) -> Matrix:
-    """With `shift` taken off the columns, as by `Matrix.centred`."""
-    if matrix.values is None:
-        return matrix
-    levels = shift if matrix.indices is None else shift[matrix.indices]
-    return replace(matrix, values=matrix.values - levels)
-
-
 def stacked(parts: Sequence[Matrix], n_jobs: int | None) -> Matrix:
     """One matrix of these whole ones, in the narrowest form that holds them all."""
     lengths, n_columns = np.concatenate([part.lengths for part in parts]), parts[0].n_columns

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pyspark import TaskContext
 from fastlr.csr import Csr
 from fastlr.features.text import TextFeaturizer
 from fastlr.matrix import Matrix
-from fastlr.packing import LARGEST_SQUARED_NORM, pack
+from fastlr.packing import LARGEST_SQUARED_NORM, narrowed, pack
 from fastlr.readers.arrays import is_list, to_numpy
 from fastlr.spark.pieces import MOST_CLASSES, Piece, too_many_classes
 
@@ -54,7 +54,8 @@ class Packer:
         weights = _weights(batch["weight"], self.weight) if self.weight else None
         task = TaskContext.get()
         assert task is not None
-        return Piece(task.partitionId(), _narrowed(matrix), labels, classes, weights)
+        matrix = narrowed(matrix).compact()  # every round copies it from the JVM to Python
+        return Piece(task.partitionId(), matrix, labels, classes, weights)
 
 
 def vectors(column: pa.StructArray, name: str) -> Matrix:
@@ -87,16 +88,6 @@ def _checked(X: np.ndarray | Csr, numbers: np.ndarray, name: str) -> Matrix:
             f'column "{name}" holds NaN, infinity or a value above 1e100; '
             "fill those values, as Imputer does, or drop their rows"
         ) from None
-
-
-def _narrowed(matrix: Matrix) -> Matrix:
-    """The same numbers in the fewest bytes: every round copies them from the JVM to Python."""
-    values = matrix.values
-    if values is not None:
-        with np.errstate(over="ignore"):
-            floats = values.astype(np.float32, copy=False)
-        values = floats if np.array_equal(floats, values) else values
-    return replace(matrix, values=values).compact()
 
 
 def _refuse_nulls(column: pa.Array, name: str) -> None:

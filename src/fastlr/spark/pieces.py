@@ -10,6 +10,7 @@ import numpy as np
 from fastlr.block import Block, Sums
 from fastlr.design import labelled
 from fastlr.matrix import Matrix
+from fastlr.packing import shifted
 
 # Past this, a label column is taken for a mistake, such as a column of IDs.
 MOST_CLASSES = 10_000
@@ -30,10 +31,10 @@ class Piece:
     weights: np.ndarray | None
 
     def take(self, rows: np.ndarray) -> "Piece":
-        matrix, weights = self.matrix, None if self.weights is None else self.weights[rows]
-        if matrix.indices is not None:
-            matrix = replace(matrix, indices=matrix.indices.astype(np.int32, copy=False))
-        return replace(self, matrix=matrix.take(rows), labels=self.labels[rows], weights=weights)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(
+            self, matrix=self.matrix.take(rows), labels=self.labels[rows], weights=weights
+        )
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,7 @@ class Layout:
         return np.array([self._places[value] for value in piece.classes], np.int32)[piece.labels]
 
     def block(self, matrix: Matrix, targets: np.ndarray, weights: np.ndarray | None) -> Block:
-        if self.shift is not None and matrix.values is not None:
-            levels = self.shift if matrix.indices is None else self.shift[matrix.indices]
-            matrix = replace(matrix, values=matrix.values - levels)
+        matrix = matrix if self.shift is None else shifted(matrix, self.shift)
         return labelled(matrix, targets, self.n_lanes if self.softmax else None, weights)
 
 
