@@ -1,10 +1,15 @@
 """Matching the column that someone asks for to the header that a table really has."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
 # Enough names to spot a typo in, and few enough for a one-line message.
 MOST_LISTED = 40
+# Columns that only number the rows, as spreadsheets and pandas name them.
+ROW_NUMBERS = {"id", "index", "row", "row number", "unnamed: 0"}
+# As in order_id, Order No., PassengerId and 订单编号.
+_ID_ENDING = re.compile(r"((?<![A-Za-z])(?i:id|no\.?)|[a-z]I[dD]|[编序单]号)$")
 
 
 def numbered(position: int) -> str:
@@ -15,6 +20,18 @@ def numbered(position: int) -> str:
 def folded(name: str) -> str:
     """What is left of a name without its case, width and spacing; an underscore is a space."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def row_number_names(header: Sequence[str]) -> list[str]:
+    """The names that stand for a row's number, such as a first column with no name."""
+    headed = any(not re.fullmatch(r"column\d+", name) for name in header)
+    unnamed = numbered(0) if headed and numbered(1) not in header else None
+    return [name for name in header if folded(name) in ROW_NUMBERS or name == unnamed]
+
+
+def id_names(header: Sequence[str]) -> set[str]:
+    """The names that stand for an ID, whether of the row or of something that many rows share."""
+    return {*row_number_names(header), *filter(_ID_ENDING.search, header)}
 
 
 def matching_columns(wanted: str, header: Sequence[str]) -> list[str]:

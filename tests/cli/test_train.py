@@ -162,3 +162,18 @@ def test_a_row_of_totals_is_pointed_out(run):
     with open("orders.csv", "a") as file:
         file.write("Total,,,20000,1000,180\n")
     assert 'a total or a slip: "180"' in run("train orders.csv -o m --drop id --C 1").err
+
+
+@pytest.mark.parametrize("name", [None, "review_id"])
+@pytest.mark.parametrize(
+    ("file", "estimator"), [("reviews.csv", "TextClassifier"), ("orders.csv", "TableClassifier")]
+)
+def test_row_numbers_of_a_sorted_file_do_not_give_the_labels_away(run, name, file, estimator):
+    rows = pd.read_csv(file)
+    rows["label"] = np.arange(len(rows)) >= len(rows) / 2
+    rows.rename_axis(name).to_csv("sorted.csv")
+    run("train sorted.csv -o m")
+    model = fastlr.load("m")
+    assert type(model).__name__ == estimator
+    assert model.validation_["auc"] < 0.7
+    assert len(run(f"predict m {file}").rows) == len(rows)

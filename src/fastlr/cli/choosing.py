@@ -8,13 +8,11 @@ from dataclasses import replace
 
 from fastlr.cli.labelling import separators_for
 from fastlr.cli.rows import Columns, open_source
-from fastlr.columns import find_column, folded, matching_columns, numbered
+from fastlr.columns import find_column, matching_columns, numbered, row_number_names
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
 
 LABEL_NAMES = ["label", "labels"]
-# Columns that only number the rows, as spreadsheets and pandas name them.
-ROW_NUMBERS = {"id", "index", "unnamed: 0"}
 
 
 def column(source: Source, name: str) -> str:
@@ -64,10 +62,8 @@ def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> li
 
 def lone_column(names: Sequence[str]) -> str | None:
     """The only one of the columns that is more than a row number."""
-    others = [name for name in names if folded(name) not in ROW_NUMBERS]
-    if len(others) == 2 and others[0] == numbered(0) and others[1] != numbered(1):
-        return others[1]  # beside an index with no name
-    return others[0] if len(others) == 1 else None
+    others = set(names).difference(row_number_names(names))
+    return others.pop() if len(others) == 1 else None
 
 
 def load_model(args: Namespace) -> Predictor:

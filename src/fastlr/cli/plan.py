@@ -8,7 +8,8 @@ from typing import Any
 import fastlr
 from fastlr.cli.choosing import LABEL_NAMES, column, find_labels, lone_column, named
 from fastlr.cli.rows import Columns, open_source
-from fastlr.columns import matching_columns
+from fastlr.columns import id_names, matching_columns
+from fastlr.features.table.roles import is_row_id
 from fastlr.readers import Source
 
 ESTIMATORS = {"text": "TextClassifier", "table": "TableClassifier", "matrix": "LogisticRegression"}
@@ -124,12 +125,20 @@ def _only_text(source: Source, args: Namespace, texts: list[str], left: list[str
         return None
     if texts:  # dropping some columns says that the rest are wanted
         return None if args.drop and len(left) > 1 else texts[0]
-    lone = lone_column(left)
+    lone = lone_column(left) or lone_column(_without_row_ids(source, left))
     if lone is None:
         return None
     cells = next(source.batches([lone], {lone: "string"}))[0][:SAMPLE_ROWS].drop_null().to_pylist()
     worded = sum(not re.fullmatch(r"[\d\s.,:/+%$eETZ-]*", str(cell)) for cell in cells)
     return lone if 2 * worded >= len(cells) else None
+
+
+def _without_row_ids(source: Source, names: list[str]) -> list[str]:
+    ids = sorted(id_names(names))
+    if not ids or len(names) > len(ids) + 1:
+        return names
+    first = next(source.batches(ids, dict.fromkeys(ids, "string")))
+    return [name for name in names if name not in ids or not is_row_id(first[name])]
 
 
 def _text_parameters(args: Namespace) -> dict[str, Any]:

@@ -71,8 +71,8 @@ class TableEncoder(
     Attributes
     ----------
     roles_ : dict
-        "number", "category", "date", "text" or "drop" for each column; one with no values is
-        dropped. `print` shows a line for each role.
+        "number", "category", "date", "text" or "drop" for each column; one with no values, or
+        with an ID for each row, is dropped. `print` shows a line for each role.
     featurizer_ : TableFeaturizer
     """
 

@@ -81,3 +81,21 @@ def test_roles_can_be_set_and_are_printed():
 def test_a_table_can_be_all_text():
     featurizer = fit({"x": ["good", 5]}, text="x")
     assert features(featurizer, pa.table({"x": [5]})).keys() >= {"x: 5"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "options", "role"),
+    [
+        ("Unnamed: 0", range(60), {}, "drop"),
+        ("PassengerId", range(900, 0, -15), {}, "drop"),
+        ("订单编号", [f"A{row}" for row in range(60)], {}, "drop"),
+        ("order_id", range(60), {"categorical": ["order_id"]}, "category"),
+        ("order_id", range(60), {"cross": [("order_id", "city")]}, "number"),
+        ("shop_id", [1, 2, 3] * 20, {}, "number"),
+        ("paid", range(60), {}, "number"),
+        ("index", [row / 7 for row in range(60)], {}, "number"),
+    ],
+)
+def test_an_id_for_each_row_is_no_feature(name, cells, options, role):
+    table = pa.table({name: list(cells), "city": ["Oslo", "Lima"] * 30})
+    assert fit(table, **options).roles[name] == role

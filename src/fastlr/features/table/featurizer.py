@@ -199,7 +199,7 @@ def _survey(
     if survey is None:
         raise ValueError("the table has no rows")
     if len(survey.roles.having("drop")) == len(survey.roles):
-        raise ValueError("the table has no column to learn from: all are empty or dropped")
+        raise ValueError("the table has no column to learn from: all are empty, row IDs or dropped")
     return survey.roles, survey.layout(frames(), n_jobs)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastlr import _table, threads
+from fastlr.columns import id_names
 from fastlr.features import Weighted
 from fastlr.features.table import roles
 from fastlr.features.table.columns import Column, about
@@ -54,13 +55,16 @@ class Survey:
         self.summaries: dict[str, Summary] = {}
         named = [[roles.resolve(column, header) for column in pair] for pair in options.cross]
         self.pairs = list({frozenset(pair): pair for pair in named}.values())
+        self.ids = id_names(header).difference(self.declared, *self.pairs)
 
     def add(self, frame: Frame, weights: np.ndarray | None, n_jobs: int | None) -> None:
         repeats = as_repeats(weights, frame.n_rows)
         self.n_rows += frame.n_rows
         n_threads = threads.count(n_jobs, CELL_WORK * frame.n_rows * len(self.roles))
-        threads.run(lambda name: self._settle(name, frame), self.unsettled, n_threads)
-        self.unsettled = [name for name in self.unsettled if self.roles[name] == "drop"]
+        settled = threads.run(lambda name: self._settle(name, frame), self.unsettled, n_threads)
+        self.unsettled = [
+            name for name, done in zip(self.unsettled, settled, strict=True) if not done
+        ]
         n_products = count_products(len(self.roles.having("number")), self.options.degree)
         check_added_entries(n_products + len(self.pairs), frame.n_rows)
         # Crossed columns go first, so that a cross that would explode is refused at once.
@@ -70,21 +74,25 @@ class Survey:
         others = [name for name in self.roles if name in self.summaries and name not in crossed]
         threads.run(lambda name: self._count(name, frame, repeats), others, n_threads)
 
-    def _settle(self, name: str, frame: Frame) -> None:
+    def _settle(self, name: str, frame: Frame) -> bool:
         cells = frame.cells(name)
         try:
             first = roles.sample(cells)
             if not len(first):
-                return
-            role = self.roles[name] = self.declared.get(name) or roles.infer(cells, first)
+                return False
+            role = self.declared.get(name) or roles.infer(cells, first)
         except ValueError as error:
             raise about(name, error) from None
+        if name in self.ids and role in ("number", "category") and roles.is_row_id(cells):
+            role = "drop"
+        self.roles[name] = role
         if role == "number":
             self.summaries[name] = NumberSummary(name, self.options)
         elif role == "date":
             self.summaries[name] = DateSummary(name, first)
         elif role == "category":
             self.summaries[name] = CategorySummary(name, first, self.options)
+        return True
 
     def _count(self, name: str, frame: Frame, repeats: np.ndarray | None) -> None:
         cells = frame.cells(name)

@@ -25,6 +25,9 @@ STRAY_DISTINCT_SHARE = 0.2
 # The mean words a cell that make a column text: if its cells seldom repeat, and if they often do.
 WORDS_IF_DISTINCT = 3
 WORDS_IF_REPEATED = 5
+# An ID names its row if this share of its values is distinct, among more rows than chance explains.
+ROW_ID_SHARE = 0.95
+ROW_ID_ROWS = 30
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|nan)$"
 _WHOLE = r"^[+-]?\d+$"
@@ -116,6 +119,14 @@ def infer(cells: Cells, first: pa.Array) -> str:
     words = sum(len(_WORD.findall(text[:200])) for text in distinct.to_pylist()) / len(distinct)
     enough = WORDS_IF_DISTINCT if len(distinct) > len(first) / 2 else WORDS_IF_REPEATED
     return "text" if words >= enough else "category"
+
+
+def is_row_id(cells: Cells) -> bool:
+    """Whether a column of IDs has one for each row. In sorted rows, it gives the labels away."""
+    array = present(cells)
+    if len(array) < ROW_ID_ROWS or not (pa.types.is_integer(array.type) or is_string(array.type)):
+        return False
+    return len(array.unique()) >= ROW_ID_SHARE * len(array)
 
 
 def _matches(array: pa.Array, pattern: str) -> pa.Array:
