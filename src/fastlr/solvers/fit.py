@@ -104,6 +104,8 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
         first = (
             np.zeros((shape.n_columns + 1, len(group))) if start is None else start.take(group, 1)
         )
+        if start is not None and shape.softmax and problem.penalty.smooth:
+            first -= first.mean(axis=1, keepdims=True)  # Newton's steps keep what classes share
         if not settings.fit_intercept:
             first[-1] = 0
         elif start is None:
