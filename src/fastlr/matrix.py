@@ -215,4 +215,4 @@ def per_lane(offsets: Any, shape: tuple[int, int]) -> np.ndarray:
     if not np.isfinite(offsets).all():
         raise ValueError("offset contains NaN or infinity")
     columns = offsets[:, None] if offsets.ndim == 1 else offsets
-    return np.ascontiguousarray(np.broadcast_to(columns, shape))
+    return np.require(np.broadcast_to(columns, shape), requirements=["C", "A"])

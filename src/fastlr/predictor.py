@@ -49,7 +49,7 @@ class Predictor:
             raise ValueError("the coefficients do not fit the features")
         if not 0 < self.logit_scale < np.inf:
             raise ValueError(f"the logit scale must be positive, not {self.logit_scale!r}")
-        object.__setattr__(self, "coefficients", np.ascontiguousarray(coefficients, np.float64))
+        object.__setattr__(self, "coefficients", np.require(coefficients, np.float64, ["C", "A"]))
         object.__setattr__(self, "threshold", checked_threshold(self.threshold, self.kind, lanes))
 
     @property
