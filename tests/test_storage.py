@@ -167,3 +167,18 @@ def test_a_save_that_runs_out_of_room_leaves_the_earlier_file(path):
     assert "OSError" in done.stderr
     assert read(path) == {"a": 1}
     assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_kill_during_a_save_leaves_the_earlier_file(path):
+    storage.write(path, {"a": 1})
+    script = (
+        "import os, sys, time, numpy; from fastlr import storage;"
+        "os.fsync = lambda _: (print(flush=True), time.sleep(60));"  # a slow disk
+        "storage.write(sys.argv[1], {'a': numpy.ones(10000)})"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, path], stdout=subprocess.PIPE) as saving:
+        assert saving.stdout.readline()
+        saving.kill()
+    assert read(path) == {"a": 1}
+    storage.write(path, {"a": 2})
+    assert read(path) == {"a": 2}

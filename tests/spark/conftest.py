@@ -1,7 +1,3 @@
-import os
-import shutil
-import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,21 +6,6 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import SparkSession
 from scipy import sparse
 from scipy.special import expit, logsumexp
-
-
-@pytest.fixture(scope="session")
-def spark_environment():
-    """Keeps Spark on loopback, and its workers on this Python."""
-    home = os.environ.get("JAVA_HOME")
-    if not shutil.which(Path(home, "bin", "java") if home else "java"):
-        pytest.skip("Spark needs Java, and there is none")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("SPARK_LOCAL_HOSTNAME", "localhost")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        # The optimising compiler would take longer than these small jobs do.
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-        yield
 
 
 @pytest.fixture(scope="session")
