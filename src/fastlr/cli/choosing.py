@@ -1,4 +1,4 @@
-"""Which columns of a file hold what: from the options, the header, and a model if there is one."""
+"""Opening the files and the model that the options name, and matching their columns."""
 
 import re
 import warnings
@@ -6,64 +6,29 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fastlr.cli.labelling import separators_for
-from fastlr.cli.rows import Columns, open_source
-from fastlr.columns import find_column, matching_columns, numbered, row_number_names
+from fastlr.columns import matching_columns
+from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.dataset.labelling import separators_for
+from fastlr.dataset.rows import Columns
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
 
-LABEL_NAMES = ["label", "labels"]
 
-
-def column(source: Source, name: str) -> str:
-    """The header's spelling of a name."""
-    try:
-        return find_column(name, source.columns, source.name)
-    except ValueError as error:
-        if source.format == "libsvm":
-            raise ValueError(f'{source.name} is a LIBSVM file, with no column "{name}"') from None
-        if re.fullmatch(r"(column)?\d+", name) and numbered(0) not in source.columns:
-            raise ValueError(f"{error}. If it has no header, pass --no-header") from None
-        raise
-
-
-def named(source: Source, values: Sequence[str]) -> list[str]:
-    """The columns that an option names. A comma separates names, unless it is part of one."""
-    names = [
-        name
-        for value in values
-        for name in ([value] if matching_columns(value, source.columns) else value.split(","))
-    ]
-    return list(dict.fromkeys(column(source, name.strip()) for name in names))
-
-
-def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> list[str]:
-    """Those given, or the column called label, or the only one beside the text."""
-    if given:
-        return named(source, given)
-    if source.format == "libsvm":
-        return LABEL_NAMES[:1]
-    for name in LABEL_NAMES:
-        if matching_columns(name, source.columns):
-            return [column(source, name)]
-    texts = [found for name in text or ["text"] for found in matching_columns(name, source.columns)]
-    others = [name for name in source.columns if name not in texts]
-    if texts and len(others) == 1:
-        return others
-    if source.format == "text":
-        raise ValueError(
-            f"{source.name} reads as plain text, with no labels; if it has some, name its --format"
-        )
-    try:
-        return [column(source, LABEL_NAMES[0])]
-    except ValueError as error:
-        raise ValueError(f"{error}. Name the label's column with --label") from None
-
-
-def lone_column(names: Sequence[str]) -> str | None:
-    """The only one of the columns that is more than a row number."""
-    others = set(names).difference(row_number_names(names))
-    return others.pop() if len(others) == 1 else None
+def open_source(
+    paths: Sequence[str], args: Namespace, expect: Sequence[str], predicting: bool = False
+) -> Source:
+    return Source(
+        paths,
+        format=args.format,
+        encoding=args.encoding,
+        header=not args.no_header,
+        decimal=args.decimal,
+        dayfirst=args.dayfirst,
+        zero_based=args.zero_based,
+        expect=[part for name in expect for part in (name, *name.split(","))],
+        predicting=predicting,
+        n_jobs=args.threads,
+    )
 
 
 def load_model(args: Namespace) -> Predictor:
@@ -86,8 +51,7 @@ def for_model(
     columns = Columns(predictor.input, n_columns=predictor.n_features)
     if labelled:
         columns = _with_labels(columns, source, predictor, args)
-    as_written = None if source.format == "parquet" else "string"
-    columns = replace(columns, carried=dict.fromkeys(named(source, keep), as_written))
+    columns = replace(columns, carried=dict.fromkeys(named(source, keep), source.as_written))
 
     if source.format == "libsvm" and predictor.input == "matrix":
         return source, replace(columns, first_index=predictor.first_index)

@@ -9,12 +9,11 @@ import numpy as np
 
 from fastlr.atomic import atomic_write
 from fastlr.classes import encode
-from fastlr.cli import labelling
 from fastlr.cli.choosing import for_model, load_model
 from fastlr.cli.console import aligned, printable, progress
 from fastlr.cli.outputs import check_output
-from fastlr.cli.rows import Rows, report_unlabelled
 from fastlr.cli.scoring import one_row, pieces
+from fastlr.dataset.rows import Rows
 from fastlr.evaluation import Evaluation
 from fastlr.report import tables
 from fastlr.report.mistakes import WorstMistakes
@@ -30,18 +29,12 @@ def run(args: Namespace) -> None:
     source, columns = for_model(predictor, args, labelled=True)
     evaluation, worst = Evaluation(predictor), WorstMistakes(predictor)
     n_read = 0
-    unknown: dict[Any, None] = {}  # in the order met
     with progress("evaluating") as count:
-        for rows in columns.batches(source, predictor.classes.tolist()):
-            if predictor.kind == "lists" and len(columns.labels) == 1:
-                y, new = labelling.without_unknown(rows.y, predictor.classes)
-                rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(new)
+        for rows in columns.labelled_batches(source, predictor.classes, predictor.kind):
             if len(rows.y):
                 _score(rows, n_read, evaluation, worst, args.threads)
             n_read += len(rows.present)
             count(len(rows.present))
-        report_unlabelled(source, evaluation.n_rows, n_read)
-        labelling.warn_of_unknown(list(unknown))
         results = evaluation.results()
         if args.report is not None:
             html = page(evaluation, results, worst.mistakes, args.model, source.name)

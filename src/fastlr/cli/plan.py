@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import fastlr
-from fastlr.cli.choosing import LABEL_NAMES, column, find_labels, lone_column, named
-from fastlr.cli.rows import Columns, open_source
+from fastlr.cli.choosing import open_source
 from fastlr.columns import id_names, matching_columns
+from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.dataset.rows import Columns
 from fastlr.features.table.roles import is_row_id
 from fastlr.readers import Source
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.cli.rows import Rows, take
-from fastlr.csr import Csr
+from fastlr.dataset.rows import Rows, take
 from fastlr.predictor import Predictor
 
 # Rows × classes in one piece. More would spread each class's overhead thinner, but leave the cache.
@@ -15,15 +14,13 @@ PIECE_CELLS = 1 << 20
 
 def pieces(predictor: Predictor, rows: Rows, n_jobs: int | None) -> Iterator[tuple[slice, Any]]:
     """Consecutive rows of a batch, and their logits. An empty batch is one empty piece."""
-    data, n_rows = rows.data, int(rows.present.sum())
+    n_rows = int(rows.present.sum())
     size = max(1, PIECE_CELLS // len(predictor.classes))
     if not n_rows:
         yield slice(0, 0), np.empty((0, predictor.coefficients.shape[1]))
     for start in range(0, n_rows, size):
         part = slice(start, min(start + size, n_rows))
-        if size < n_rows:
-            copied = isinstance(rows.data, Csr)
-            data = take(rows.data, np.arange(start, part.stop)) if copied else rows.data[part]
+        data = take(rows.data, part) if size < n_rows else rows.data
         yield part, predictor.logits(data, n_jobs=n_jobs)
 
 

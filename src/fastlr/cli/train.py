@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.classes import MULTILABEL, codes, encode
-from fastlr.cli import labelling
 from fastlr.cli.console import aligned, progress
 from fastlr.cli.outputs import check_output
-from fastlr.cli.periods import moments, time_folds
 from fastlr.cli.plan import Plan, make_plan
-from fastlr.cli.rows import Columns, Rows, report_unlabelled
+from fastlr.dataset import labelling
+from fastlr.dataset.periods import moments, time_folds
+from fastlr.dataset.rows import Columns, Rows, check_alike, report_unlabelled
 from fastlr.disk.budget import parse_size, threads_within
 from fastlr.disk.needs import refuse_if_too_large
 from fastlr.predictor import Predictor
@@ -78,10 +78,12 @@ def fit_on_disk(plan: Plan, memory: int, scratch: str | None) -> tuple[Any, int]
 
 def _estimator(plan: Plan) -> Any:
     """With rows held out, so that there is always a score to show."""
+    from fastlr.estimators.parameters import wanted_cv  # slow to load, as in `fit_on_disk`
+
     model = plan.estimator()
     if plan.time:
         return model.set_params(cv=model.cv or TIME_FOLDS)
-    return model if plan.valid or model.wants_folds else model.set_params(cv=HOLD_OUT)
+    return model if plan.valid or wanted_cv(model) else model.set_params(cv=HOLD_OUT)
 
 
 def _read(columns: Columns, source: Source, classes: Any = ()) -> Rows:
@@ -103,10 +105,7 @@ def _validation(plan: Plan, trained: Rows, classes: np.ndarray, kind: str) -> tu
         columns = replace(columns, n_columns=trained.data.shape[1], first_index=trained.first_index)
     elif columns.input == "table":  # a small file alone might suggest other types
         columns = replace(columns, kinds={f.name: _kind(f.type) for f in trained.data.schema})
-    if (plan.valid.format == "libsvm") != (columns.input == "matrix"):
-        raise ValueError(
-            f"{plan.source.name} is {plan.source.format}, but {plan.valid.name} is not"
-        )
+    check_alike(plan.source, plan.valid)
     rows = _read(columns, plan.valid, classes)
     y = rows.y
     if kind == "lists":

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.classes import MOST_CLASSES
-from fastlr.cli.rows import Columns, report_unlabelled
+from fastlr.dataset.rows import Columns, report_unlabelled
 from fastlr.readers import Source
 from fastlr.readers.arrays import from_numpy, is_list
 

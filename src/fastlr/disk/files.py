@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from fastlr.block import Block
-from fastlr.cli.choosing import LABEL_NAMES, column, find_labels, lone_column, named
-from fastlr.cli.labelling import classes_of
-from fastlr.cli.periods import moments
-from fastlr.cli.rows import Columns, Rows
+from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.dataset.labelling import classes_of
+from fastlr.dataset.periods import moments
+from fastlr.dataset.rows import Columns, Rows, check_alike
 from fastlr.disk.budget import Budget, parse_size, resident, threads_within
 from fastlr.disk.census import take_census
 from fastlr.disk.design import DiskDesign
@@ -22,10 +22,13 @@ from fastlr.disk.packing import Packer, fit_featurizer
 from fastlr.disk.scratch import Scratch
 from fastlr.disk.training import Training
 from fastlr.estimators import parameters
-from fastlr.estimators.base import Data
+from fastlr.estimators.base import recipe_for
 from fastlr.estimators.logistic import LogisticRegression
 from fastlr.estimators.table_classifier import TableClassifier
 from fastlr.estimators.text_classifier import TextClassifier
+from fastlr.features.table import TableOptions
+from fastlr.features.text_columns import copy_keys
+from fastlr.packing import as_csr
 from fastlr.readers.source import Path, Source
 
 INPUTS = {TextClassifier: "text", TableClassifier: "table", LogisticRegression: "matrix"}
@@ -95,7 +98,7 @@ def _columns(
         raise ValueError(f"{source.name} is a LIBSVM matrix, which needs a LogisticRegression")
     features = [name for name in source.columns if name not in {*labels, weight}]
     if input == "table":
-        options = estimator._table_options()
+        options = TableOptions.of(estimator)
         names = [name for name in (*options.text, *options.categorical) if isinstance(name, str)]
         kinds = dict.fromkeys(named(source, names) if source.format != "parquet" else (), "string")
     elif input == "text":
@@ -120,8 +123,8 @@ def fit_source(
     parameters.check(vars(model))
     if not (model.cv is None or parameters.is_real(model.cv)):
         raise ValueError("from files, cv= is a number of folds or a share to hold out")
-    if valid and (valid.format == "libsvm") != (source.format == "libsvm"):
-        raise ValueError(f"{source.name} is {source.format}, but {valid.name} is not")
+    if valid:
+        check_alike(source, valid)
     started = perf_counter()
     with Scratch(folder, threads_within(memory, model.n_jobs)) as scratch:
         y, columns = take_census(source, columns)
@@ -133,7 +136,7 @@ def fit_source(
         blocks = packer.blocks(source, columns)
         packed = DiskDesign.write(scratch, _placed(model, packer, blocks, time, not valid))
         if columns.input == "text":
-            model._check_entries(packed.shape.nnz)
+            featurizer.options.check_yield(packed.shape.nnz)
         packed_bytes, held = scratch.size, None
         if valid:
             typed = replace(columns, kinds=getattr(featurizer, "kinds", columns.kinds))
@@ -158,11 +161,11 @@ def _featurizer(
 ) -> tuple[Any, Budget]:
     """The fitted featuriser or None, and what it and the coefficients leave of the budget."""
     lanes, before = 1 if kind == "binary" else len(classes), resident()
-    model._check_task(kind, lanes)
+    parameters.check_task(model, kind, lanes)
     featurizer = fit_featurizer(model, source, columns, classes, budget)
     budget = budget.less(resident() - before - budget.for_batches)
     n_columns = featurizer.n_features if featurizer else columns.n_columns or len(columns.features)
-    folds = max(1, int(model._cv() or 0))
+    folds = max(1, int(parameters.wanted_cv(model) or 0))
     return featurizer, budget.for_fit(n_columns, lanes, kind == "softmax", folds)
 
 
@@ -170,13 +173,13 @@ def _placed(
     model: Any, packer: Packer, blocks: Iterable[tuple[Block, Rows]], time: str | None, folds: bool
 ) -> Iterator[tuple[Block, np.ndarray | None]]:
     """Each block with its rows' places, if there are to be folds."""
-    seed = model._recipe(packer.classes, packer.kind, None).settings.seed
+    seed = recipe_for(model, packer.classes, packer.kind, None).settings.seed
     random = np.random.default_rng(seed)
     for block, rows in blocks:
         if time:
             yield block, moments(rows, time).astype(np.float64)
-        elif folds and model.wants_folds:
-            copies = model._copies(Data(block, packer.classes, packer.kind, None, None, None))
+        elif folds and parameters.wanted_cv(model):
+            copies = copy_keys(as_csr(block.matrix)) if isinstance(model, TextClassifier) else None
             yield block, shuffled_places(block, packer.kind, copies, seed, random)
         else:
             yield block, None

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlr.cli.rows import Columns
+from fastlr.dataset.rows import Columns
 from fastlr.disk.budget import available, spelt
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.readers import Source

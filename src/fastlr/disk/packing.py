@@ -1,7 +1,7 @@
 """From batches of a file's rows to a featuriser, and to blocks of a few megabytes."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
@@ -11,16 +11,15 @@ import pyarrow as pa
 from fastlr import threads
 from fastlr.block import Block
 from fastlr.classes import encode
-from fastlr.cli import labelling
-from fastlr.cli.rows import Columns, Rows, report_unlabelled, take
 from fastlr.csr import Csr
+from fastlr.dataset.rows import Columns, Rows, take
 from fastlr.design import labelled
 from fastlr.disk.budget import Budget, resident
 from fastlr.features import Weighted
-from fastlr.features.table import TableFeaturizer
-from fastlr.features.text import TextFeaturizer
+from fastlr.features.table import TableFeaturizer, TableOptions
+from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.matrix import Matrix
-from fastlr.packing import pack
+from fastlr.packing import narrowed, pack, trusted
 from fastlr.readers import Source
 from fastlr.readers.files import in_parallel
 
@@ -46,9 +45,9 @@ def fit_featurizer(
         return budget.watched(parts, before)
 
     if columns.input == "text":
-        return TextFeaturizer.fit_batches(batches(), model._text_options(), budget.n_jobs)
+        return TextFeaturizer.fit_batches(batches(), TextOptions.of(model), budget.n_jobs)
     if columns.input == "table":
-        return TableFeaturizer.fit_batches(batches, model._table_options(), budget.n_jobs)
+        return TableFeaturizer.fit_batches(batches, TableOptions.of(model), budget.n_jobs)
     return None
 
 
@@ -65,9 +64,8 @@ def _cut(rows: Rows, parts: float) -> Iterator[Rows]:
 
 
 def _part(rows: Rows, span: slice) -> Rows:
-    sparse = isinstance(rows.data, Csr)
     return rows._replace(
-        data=take(rows.data, np.arange(span.start, span.stop)) if sparse else rows.data[span],
+        data=take(rows.data, span),
         y=rows.y[span],
         weights=None if rows.weights is None else rows.weights[span],
         carried={name: column[span] for name, column in rows.carried.items()},
@@ -83,23 +81,10 @@ class Packer:
 
     def blocks(self, source: Source, columns: Columns) -> Iterator[tuple[Block, Rows]]:
         """Each block, with the rows that it was made from."""
-        batches = self._known(source, columns.batches(source, self.classes.tolist()))
+        batches = columns.labelled_batches(source, self.classes, self.kind)
+        batches = (rows for rows in batches if len(rows.y))
         parts = (part for rows in batches for part in _cut(rows, self._bytes(rows) / BLOCK_BYTES))
         return in_parallel(lambda rows: (self._block(rows), rows), parts, self.n_jobs)
-
-    def _known(self, source: Source, batches: Iterable[Rows]) -> Iterator[Rows]:
-        """The batches that have rows, without the labels that only a validation file has."""
-        n_labelled = n_rows = 0
-        unknown: dict[Any, None] = {}  # in the order met
-        for rows in batches:
-            n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
-            if self.kind == "lists" and len(rows.y):
-                y, strangers = labelling.without_unknown(rows.y, self.classes)
-                rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(strangers)
-            if len(rows.y):
-                yield rows
-        report_unlabelled(source, n_labelled, n_rows)
-        labelling.warn_of_unknown(list(unknown))
 
     def _bytes(self, rows: Rows) -> float:
         """About what the rows take in a pass."""
@@ -118,17 +103,8 @@ class Packer:
 
     def _matrix(self, data: Any) -> Matrix:
         if self.featurizer is None:
-            return _narrowed(pack(data, 1))
+            return narrowed(pack(data, 1))
         csr: Csr = self.featurizer.transform(data, 1)
         if isinstance(self.featurizer, TextFeaturizer):  # its values are yet to be scaled
-            return Matrix(*csr.shape, csr.indptr, csr.indices, csr.values, 1)
+            return trusted(csr, 1)
         return pack(csr, 1)
-
-
-def _narrowed(matrix: Matrix) -> Matrix:
-    """With float32 values, if those are the same numbers."""
-    if matrix.values is None:
-        return matrix
-    with np.errstate(over="ignore"):
-        values = matrix.values.astype(np.float32)
-    return replace(matrix, values=values) if (values == matrix.values).all() else matrix

@@ -11,15 +11,17 @@ from scipy.sparse import csr_array
 
 from fastlr.block import Block
 from fastlr.classes import MULTILABEL, codes
-from fastlr.cli.periods import period_starts
 from fastlr.csr import Csr
+from fastlr.dataset.periods import period_starts
 from fastlr.design import Design, MemoryDesign
 from fastlr.disk.budget import Budget
 from fastlr.disk.design import DiskDesign
 from fastlr.disk.folds import Range, shuffled_ranges
-from fastlr.estimators.text_classifier import as_csr
+from fastlr.estimators.base import adopt, recipe_for
+from fastlr.estimators.parameters import wanted_cv
 from fastlr.features.text import TextFeaturizer
 from fastlr.features.text_columns import count_documents
+from fastlr.packing import as_csr
 from fastlr.selection import rows, sample
 from fastlr.selection.naive_bayes import column_factors
 from fastlr.selection.search import Fold
@@ -60,7 +62,7 @@ class Training:
             raise ValueError("sample_weight is zero for every row")
         totals = np.append(negative, positive) if kind == "binary" else positive
         class_weights = rows.class_weights(model.class_weight, classes, totals)
-        recipe = model._recipe(classes, kind, class_weights)
+        recipe = recipe_for(model, classes, kind, class_weights)
         self.recipe = replace(recipe, settings=self._within_budget(recipe.settings))
         self.random = np.random.default_rng(recipe.settings.seed)
 
@@ -86,7 +88,7 @@ class Training:
         trained = train(recipe, design, folds, unsampled)
         if levels is not None:
             trained.fit.coefficients[-1] -= levels @ trained.fit.coefficients[:-1]
-        self.model._adopt(recipe, trained, featurizer)
+        adopt(self.model, recipe, trained, featurizer)
 
     def _within_budget(self, settings: Settings) -> Settings:
         """Keeps to conjugate gradients where an explicit Hessian would not fit."""
@@ -102,7 +104,7 @@ class Training:
         return settings
 
     def _ranges(self, timed: bool) -> list[Range]:
-        cv = self.model._cv()
+        cv = wanted_cv(self.model)
         if cv is None:
             return []
         if timed:

@@ -8,24 +8,20 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 
 from fastlr.block import Block
-from fastlr.classes import MULTILABEL, encode, find_classes
+from fastlr.classes import encode, find_classes
 from fastlr.design import Design, MemoryDesign, labelled
 from fastlr.estimators import parameters
 from fastlr.estimators.fitted import FittedClassifier
 from fastlr.features import Featurizer
 from fastlr.matrix import Matrix
 from fastlr.packing import pack
-from fastlr.predictor import Predictor, checked_threshold
+from fastlr.predictor import Predictor
 from fastlr.selection import rows, splits
 from fastlr.selection.search import Fold, Grid
 from fastlr.selection.splits import Split
-from fastlr.selection.thresholds import as_target
 from fastlr.selection.training import Recipe, Trained, train
 from fastlr.solvers.fit import Fit, Settings
 
-# With no `cv`: the folds for C="auto"; those for a threshold, whose models must be more like the
-# final one; and the share held out for calibration, which estimates a single number.
-FOLDS_FOR_C, FOLDS_FOR_THRESHOLD, SHARE_FOR_CALIBRATION = 3, 5, 0.2
 # 16 GB, of which a fit needs a few copies.
 MOST_COEFFICIENTS = 2**31
 
@@ -79,11 +75,6 @@ class Classifier(FittedClassifier):
         """A number for each row, shared by rows that no default fold may part."""
         return None
 
-    @property
-    def wants_folds(self) -> bool:
-        """Whether the parameters call for held-out rows."""
-        return self._cv() is not None
-
     def fit(
         self,
         X: Any,
@@ -103,56 +94,19 @@ class Classifier(FittedClassifier):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, groups: Any, validation: Any
     ) -> Self:
-        data = self._data(X, y, sample_weight, offset)
-        recipe = self._recipe(data.classes, data.kind, data.class_weights)
+        data = training_data(self, X, y, sample_weight, offset)
+        recipe = recipe_for(self, data.classes, data.kind, data.class_weights)
         block, featurizer = self._adapted(data, None)
-        design, unsampled = self._designs(data, block, recipe)
+        design, unsampled = designs_for(self, data, block, recipe)
         if validation is not None:
             folds = [Fold(design, self._validation_rows(data, featurizer, validation), unsampled)]
         else:
-            folds = [
-                self._fold(data, recipe, split) for split in self._splits(data, groups, recipe)
-            ]
+            cuts = self._splits(parameters.wanted_cv(self), data, groups, recipe)
+            folds = [self._fold(data, recipe, split) for split in cuts]
             # Where each fold has scaled the columns its own way, the dual is quicker from scratch.
             recipe = replace(recipe, cold_refit=block is not data.block and not self.l1_ratio)
-        return self._adopt(
-            recipe, train(recipe, design, folds, unsampled), featurizer, data.feature_names
-        )
-
-    def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
-        parameters.check(self.__dict__)
-        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
-        classes, kind, targets = find_classes(y, self.multi_class)
-        block = unfeatured(targets, len(classes), kind, sample_weight, offset)
-        self._check_task(kind, block.n_lanes)
-        matrix, featurizer, names = self._featurized(X, block.weights)
-        block = with_matrix(block, pack(matrix, self.n_jobs))
-        if block.matrix.n_columns * block.n_lanes > MOST_COEFFICIENTS:
-            raise ValueError(
-                f"{block.matrix.n_columns:,} features for each of {block.n_lanes:,} classes are "
-                f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features="
-            )
-        class_weights = None
-        if self.class_weight is not None:
-            totals = rows.class_totals(block, kind)
-            class_weights = rows.class_weights(self.class_weight, classes, totals)
-        return Data(block, classes, kind, featurizer, names, class_weights)
-
-    def _check_task(self, kind: str, lanes: int) -> None:
-        """Refuse, before any work is done, the parameters that do not suit these labels."""
-        if self.threshold is not None:
-            checked_threshold(0.5 if as_target(self.threshold) else self.threshold, kind, lanes)
-        if self.negative_rate not in (None, 1) and kind in ("softmax", "ovr"):
-            raise ValueError(
-                "negative_rate samples the rows with no positive label, and among "
-                f"{lanes} exclusive classes there are none; use class_weight or sample_weight"
-            )
-        if self.class_weight is not None and kind in MULTILABEL:
-            raise ValueError(
-                'class_weight needs exclusive classes; for rare labels use threshold="f1"'
-            )
+        adopt(self, recipe, train(recipe, design, folds, unsampled), featurizer, data.feature_names)
+        return self
 
     def _penalty(self) -> tuple[float, float, Grid | None]:
         """C and l1_ratio, and the grid from which to choose them instead, if there is one."""
@@ -167,46 +121,8 @@ class Classifier(FittedClassifier):
     def _start(self) -> np.ndarray | None:
         return None
 
-    def _recipe(self, classes: np.ndarray, kind: str, class_weights: np.ndarray | None) -> Recipe:
-        C, l1_ratio, grid = self._penalty()
-        seed = self.random_state
-        settings = Settings(
-            C,
-            l1_ratio,
-            self.penalty_factor,
-            self.bounds,
-            bool(self.fit_intercept),
-            float(self.tol),
-            self.max_iter,
-            "auto" if self.solver in parameters.SKLEARN_SOLVERS else self.solver,
-            seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else int(seed or 0),
-        )
-        choices = grid, self.calibrate, self.threshold, class_weights, self._start()
-        return Recipe(classes, kind, settings, *choices)
-
-    def _designs(
-        self, data: Data, block: Block, recipe: Recipe
-    ) -> tuple[MemoryDesign, Design | None]:
-        """The rows to train on and, if their negatives are a sample, what stands for all."""
-        block = rows.class_weighted(block, data.kind, data.class_weights)
-        if self.negative_rate is None or self.negative_rate == 1:
-            return MemoryDesign(block, self.n_jobs), None
-        random = np.random.default_rng(recipe.settings.seed)
-        sample = rows.sample_negatives(block, self.negative_rate, random)
-        unsampled = rows.stand_in(block, self.negative_rate, random)
-        return MemoryDesign(sample, self.n_jobs), MemoryDesign(unsampled, self.n_jobs)
-
-    def _cv(self) -> Any:
-        if self.cv is not None:
-            return self.cv
-        if self.C == "auto":
-            return FOLDS_FOR_C
-        if self.threshold is not None and as_target(self.threshold):
-            return FOLDS_FOR_THRESHOLD
-        return SHARE_FOR_CALIBRATION if self.calibrate else None
-
-    def _splits(self, data: Data, groups: Any, recipe: Recipe) -> list[Split]:
-        cv, n_rows = self._cv(), data.block.matrix.n_rows
+    def _splits(self, cv: Any, data: Data, groups: Any, recipe: Recipe) -> list[Split]:
+        n_rows = data.block.matrix.n_rows
         if cv is None:
             return []
         if groups is not None and np.shape(groups) != (n_rows,):
@@ -220,7 +136,7 @@ class Classifier(FittedClassifier):
     def _fold(self, data: Data, recipe: Recipe, split: Split) -> Fold:
         counts = np.bincount(split[0], minlength=data.block.matrix.n_rows)
         block, _ = self._adapted(data, counts)
-        design, unsampled = self._designs(data, rows.counted(block, counts), recipe)
+        design, unsampled = designs_for(self, data, rows.counted(block, counts), recipe)
         return Fold(design, rows.take(block, split[1]), unsampled)
 
     def _validation_rows(self, data: Data, featurizer: Featurizer | None, given: Any) -> Block:
@@ -238,32 +154,88 @@ class Classifier(FittedClassifier):
     def _transformed(self, X: Any, data: Data, featurizer: Any) -> Any:
         return featurizer.transform(X, self.n_jobs)
 
-    def _adopt(
-        self,
-        recipe: Recipe,
-        trained: Trained,
-        featurizer: Featurizer | None,
-        feature_names: list[str] | None = None,
-    ) -> Self:
-        fit, choices = trained.fit, (trained.logit_scale, trained.threshold, feature_names)
-        model = fit.coefficients, recipe.classes, recipe.kind, featurizer
-        self.predictor_ = Predictor(*model, *choices)
-        self.__dict__.update(
-            C_=trained.C,
-            l1_ratio_=trained.l1_ratio,
-            n_iter_=np.array([fit.n_iter], np.int32),
-            gap_=fit.gap,
-            solver_=fit.solver,
-            history_=fit.history,
-            validation_=trained.validation,
+
+def training_data(model: Classifier, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
+    """The checked rows and their features. The model is left as it was."""
+    parameters.check(model.__dict__)
+    if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+    classes, kind, targets = find_classes(y, model.multi_class)
+    block = unfeatured(targets, len(classes), kind, sample_weight, offset)
+    parameters.check_task(model, kind, block.n_lanes)
+    matrix, featurizer, names = model._featurized(X, block.weights)
+    block = with_matrix(block, pack(matrix, model.n_jobs))
+    if block.matrix.n_columns * block.n_lanes > MOST_COEFFICIENTS:
+        raise ValueError(
+            f"{block.matrix.n_columns:,} features for each of {block.n_lanes:,} classes are "
+            f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with n_features="
         )
-        if self.verbose:
-            for step, (solver, objective, gap, time) in enumerate(fit.history.tolist()):
-                print(
-                    f"{step:4} {solver:<12} objective {objective:.9g}  gap {gap:.1e}  {time:.3f} s"
-                )
-        warn_if_unfinished(fit, recipe.settings)
-        return self
+    class_weights = None
+    if model.class_weight is not None:
+        totals = rows.class_totals(block, kind)
+        class_weights = rows.class_weights(model.class_weight, classes, totals)
+    return Data(block, classes, kind, featurizer, names, class_weights)
+
+
+def recipe_for(
+    model: Classifier, classes: np.ndarray, kind: str, class_weights: np.ndarray | None
+) -> Recipe:
+    C, l1_ratio, grid = model._penalty()
+    seed = model.random_state
+    settings = Settings(
+        C,
+        l1_ratio,
+        model.penalty_factor,
+        model.bounds,
+        bool(model.fit_intercept),
+        float(model.tol),
+        model.max_iter,
+        "auto" if model.solver in parameters.SKLEARN_SOLVERS else model.solver,
+        seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else int(seed or 0),
+    )
+    choices = grid, model.calibrate, model.threshold, class_weights, model._start()
+    return Recipe(classes, kind, settings, *choices)
+
+
+def designs_for(
+    model: Classifier, data: Data, block: Block, recipe: Recipe
+) -> tuple[MemoryDesign, Design | None]:
+    """The rows to train on and, if their negatives are a sample, what stands for all."""
+    block = rows.class_weighted(block, data.kind, data.class_weights)
+    if model.negative_rate is None or model.negative_rate == 1:
+        return MemoryDesign(block, model.n_jobs), None
+    random = np.random.default_rng(recipe.settings.seed)
+    sample = rows.sample_negatives(block, model.negative_rate, random)
+    unsampled = rows.stand_in(block, model.negative_rate, random)
+    return MemoryDesign(sample, model.n_jobs), MemoryDesign(unsampled, model.n_jobs)
+
+
+def adopt(
+    model: Classifier,
+    recipe: Recipe,
+    trained: Trained,
+    featurizer: Featurizer | None,
+    feature_names: list[str] | None = None,
+) -> None:
+    """Make the model a fitted one."""
+    fit, choices = trained.fit, (trained.logit_scale, trained.threshold, feature_names)
+    model.predictor_ = Predictor(
+        fit.coefficients, recipe.classes, recipe.kind, featurizer, *choices
+    )
+    model.__dict__.update(
+        C_=trained.C,
+        l1_ratio_=trained.l1_ratio,
+        n_iter_=np.array([fit.n_iter], np.int32),
+        gap_=fit.gap,
+        solver_=fit.solver,
+        history_=fit.history,
+        validation_=trained.validation,
+    )
+    if model.verbose:
+        for step, (solver, objective, gap, time) in enumerate(fit.history.tolist()):
+            print(f"{step:4} {solver:<12} objective {objective:.9g}  gap {gap:.1e}  {time:.3f} s")
+    warn_if_unfinished(fit, recipe.settings)
 
 
 def warn_if_unfinished(fit: Fit, settings: Settings) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastlr.classes import codes
+from fastlr.estimators.base import training_data
 from fastlr.estimators.matrices import MatrixClassifier
 from fastlr.packing import as_csr
 from fastlr.predictor import Predictor
@@ -160,7 +161,7 @@ class LogisticRegression(MatrixClassifier):
         Its posterior is a logistic model, whose coefficients are here found in closed form.
         """
         model = cls()
-        data = model._data(X, y, sample_weight, None)
+        data = training_data(model, X, y, sample_weight, None)
         if data.kind not in ("binary", "softmax"):
             raise ValueError("from_gaussian_nb needs exclusive classes, one for each row")
         matrix, n_classes = data.block.matrix, len(data.classes)

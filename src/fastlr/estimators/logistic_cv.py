@@ -10,7 +10,14 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastlr.classes import MULTILABEL, encode
 from fastlr.estimators import parameters
-from fastlr.estimators.base import Data, warn_if_unfinished
+from fastlr.estimators.base import (
+    Data,
+    adopt,
+    designs_for,
+    recipe_for,
+    training_data,
+    warn_if_unfinished,
+)
 from fastlr.estimators.matrices import MatrixClassifier
 from fastlr.estimators.scoring import LOG_LOSS, fold_scorer, scorer_for
 from fastlr.selection import splits
@@ -115,15 +122,15 @@ class LogisticRegressionCV(MatrixClassifier):
     ) -> Self:
         """`params` may be `groups` and, with metadata routing on, whatever is requested."""
         to_split, to_score = self._routed("fit", sample_weight, params)
-        data = self._data(X, y, sample_weight, offset)
-        recipe = self._recipe(data.classes, data.kind, data.class_weights)
+        data = training_data(self, X, y, sample_weight, offset)
+        recipe = recipe_for(self, data.classes, data.kind, data.class_weights)
         cuts = self._cv_splits(data, X, to_split, recipe)
         folds, record, best = self._search(X, data, recipe, cuts, to_score, MOST_KEPT_COEFFICIENTS)
         if self.refit:
-            trained = refit(*self._designs(data, data.block, recipe), recipe.settings, best)
+            trained = refit(*designs_for(self, data, data.block, recipe), recipe.settings, best)
         else:
             trained = record.averaged()
-        self._adopt(recipe, settle(trained, recipe, folds, best.margins), None, data.feature_names)
+        adopt(self, recipe, settle(trained, recipe, folds, best.margins), None, data.feature_names)
         if record.unfinished and trained.fit.converged:
             warn_if_unfinished(record.unfinished, recipe.settings)
         self.has_offset_ = offset is not None
@@ -142,13 +149,10 @@ class LogisticRegressionCV(MatrixClassifier):
         l1_ratios = self._named_penalty(self.l1_ratios, "l1_ratios")
         return 1.0, 0.0, Grid(np.array(Cs, np.float64), np.array(l1_ratios, np.float64, ndmin=1))
 
-    def _cv(self) -> Any:
-        return 5 if self.cv is None else self.cv
-
     def _cv_splits(self, data: Data, X: Any, to_split: dict, recipe: Recipe) -> list[Split]:
-        cv, block = self._cv(), data.block
+        cv, block = 5 if self.cv is None else self.cv, data.block
         if parameters.is_real(cv) and (cv < 1 or to_split.get("groups") is not None):
-            return self._splits(data, to_split.get("groups"), recipe)
+            return self._splits(cv, data, to_split.get("groups"), recipe)
         y = splits.strata(block, data.kind)
         if not parameters.is_real(cv):
             y = y if data.kind in MULTILABEL else data.classes[y]
@@ -179,7 +183,7 @@ class LogisticRegressionCV(MatrixClassifier):
     def _repeat(
         self, X: Any, given: tuple, recipe: Recipe, cuts: list[Split], to_score: dict
     ) -> Record:
-        return self._search(X, self._data(X, *given), recipe, cuts, to_score, np.inf)[1]
+        return self._search(X, training_data(self, X, *given), recipe, cuts, to_score, np.inf)[1]
 
     @property
     def coefs_paths_(self) -> np.ndarray:

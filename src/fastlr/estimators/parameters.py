@@ -1,4 +1,4 @@
-"""What each parameter of the classifiers may be.
+"""What each parameter of the classifiers may be, and the held-out rows that they call for.
 
 scikit-learn's own checks are private, and take longer than a small fit does.
 """
@@ -8,8 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from fastlr.classes import MULTILABEL
+from fastlr.predictor import checked_threshold
+from fastlr.selection.thresholds import as_target
 from fastlr.solvers.select import SOLVERS
 
+# With no `cv`: the folds for C="auto"; those for a threshold, whose models must be more like the
+# final one; and the share held out for calibration, which estimates a single number.
+FOLDS_FOR_C, FOLDS_FOR_THRESHOLD, SHARE_FOR_CALIBRATION = 3, 5, 0.2
 # Each asks for the same optimum, and so means "auto".
 SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
@@ -94,3 +100,27 @@ def check(parameters: dict[str, Any]) -> None:
         rule = RULES.get(name)
         if rule and not rule[0](value):
             raise ValueError(f"{name} must be {rule[1]}, not {value!r}")
+
+
+def check_task(model: Any, kind: str, lanes: int) -> None:
+    """Refuse, before any work is done, the parameters that do not suit these labels."""
+    if model.threshold is not None:
+        checked_threshold(0.5 if as_target(model.threshold) else model.threshold, kind, lanes)
+    if model.negative_rate not in (None, 1) and kind in ("softmax", "ovr"):
+        raise ValueError(
+            "negative_rate samples the rows with no positive label, and among "
+            f"{lanes} exclusive classes there are none; use class_weight or sample_weight"
+        )
+    if model.class_weight is not None and kind in MULTILABEL:
+        raise ValueError('class_weight needs exclusive classes; for rare labels use threshold="f1"')
+
+
+def wanted_cv(model: Any) -> Any:
+    """The `cv` that was given, or else the least that the other parameters need, if any."""
+    if model.cv is not None:
+        return model.cv
+    if model.C == "auto":
+        return FOLDS_FOR_C
+    if model.threshold is not None and as_target(model.threshold):
+        return FOLDS_FOR_THRESHOLD
+    return SHARE_FOR_CALIBRATION if model.calibrate else None

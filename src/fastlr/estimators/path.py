@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix, vstack
 
 from fastlr.design import MemoryDesign
 from fastlr.estimators import parameters
-from fastlr.estimators.base import warn_if_unfinished
+from fastlr.estimators.base import designs_for, recipe_for, training_data, warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
 from fastlr.selection.walk import Walk
 from fastlr.solvers.fit import Settings, fit
@@ -55,9 +55,9 @@ def regularization_path(
     if unused := {"C", "penalty", "cv", "threshold", "warm_start"}.intersection(options):
         raise TypeError(f"regularization_path takes no {min(unused)}")
     model = LogisticRegression(l1_ratio=l1_ratio, **options)
-    data = model._data(X, y, sample_weight, offset)
-    recipe = model._recipe(data.classes, data.kind, data.class_weights)
-    (design, unsampled), settings = model._designs(data, data.block, recipe), recipe.settings
+    data = training_data(model, X, y, sample_weight, offset)
+    recipe = recipe_for(model, data.classes, data.kind, data.class_weights)
+    (design, unsampled), settings = designs_for(model, data, data.block, recipe), recipe.settings
     if parameters.is_real(Cs):
         Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
     Cs = np.array(Cs, np.float64)
@@ -85,8 +85,7 @@ def _first_C(design: MemoryDesign, settings: Settings) -> float:
     coefficients = np.zeros((design.shape.n_columns + 1, design.shape.n_lanes))
     plain = Settings(fit_intercept=settings.fit_intercept)
     coefficients[-1] = fit(design.frozen(coefficients), plain).coefficients[-1]
-    problem = replace(settings, C=1.0, l1_ratio=max(settings.l1_ratio, LEAST_L1_RATIO)).problem(
-        design
-    )
+    with_l1 = replace(settings, C=1.0, l1_ratio=max(settings.l1_ratio, LEAST_L1_RATIO))
+    problem = with_l1.problem(design)
     pull, l1 = abs(problem.evaluate(coefficients).gradient[:-1]), problem.penalty.l1
     return 1 / (float((pull / np.where(l1 > 0, l1, np.inf)).max()) or 1.0)

@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fastlr.csr import Csr
-from fastlr.estimators.base import Classifier
-from fastlr.estimators.table_encoder import TableParameters
-from fastlr.features.table import TableFeaturizer
-from fastlr.predictor import Predictor
+from fastlr.estimators.base import Classifier, Data
+from fastlr.estimators.table_encoder import TableAttributes
+from fastlr.features.table import TableFeaturizer, TableOptions
+from fastlr.features.table.frames import as_frame
 
 
-class TableClassifier(TableParameters, Classifier):
+class TableClassifier(TableAttributes, Classifier):
     """Logistic regression on the features of `TableEncoder`, with C chosen by cross-validation.
 
     A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.
@@ -86,14 +86,30 @@ random_state, n_jobs
 
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Csr, TableFeaturizer, None]:
         featurizer, matrix = TableFeaturizer.fit_transform(
-            X, self._table_options(), self.n_jobs, weights
+            X, TableOptions.of(self), self.n_jobs, weights
         )
         return matrix, featurizer, None
 
-    def _one_row(self, row: Any, predictor: Predictor) -> Any:
-        return dict(row) if hasattr(row, "to_dict") and np.ndim(row) == 1 else row
+    def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
+        frame = as_frame(X)
+        data = super()._data(frame, y, sample_weight, offset)
+        used = data.featurizer.kinds  # type: ignore[union-attr]
+        for name, labels in _named_labels(y).items():
+            if name in used and np.array_equal(frame.cells(name), labels):
+                raise ValueError(
+                    f'column "{name}" of X is the label itself; leave it out, or pass drop="{name}"'
+                )
+        return data
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
         return tags
+
+
+def _named_labels(y: Any) -> dict[str, Any]:
+    """The columns of `y` by name. Arrow keeps the name of a table's column as `_name`."""
+    if hasattr(y, "columns"):
+        frame = as_frame(y)
+        return {name: frame.cells(name) for name in frame.header}
+    return {str(getattr(y, "name", getattr(y, "_name", ""))): y}

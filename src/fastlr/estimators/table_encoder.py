@@ -1,6 +1,5 @@
 """The scikit-learn transformer from a table to a sparse matrix."""
 
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +13,10 @@ from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.roles import Roles
 
 
-class TableParameters:
-    """What the estimators of tables share. They have `TableOptions`' fields as parameters."""
+class TableAttributes:
+    """The fitted attributes that the estimators of tables share."""
 
     featurizer_: TableFeaturizer
-
-    def _table_options(self) -> TableOptions:
-        return TableOptions(**{key.name: getattr(self, key.name) for key in fields(TableOptions)})
 
     @property
     def roles_(self) -> Roles:
@@ -36,7 +32,7 @@ class TableParameters:
 
 
 class TableEncoder(
-    SaveMixin, TableParameters, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
+    SaveMixin, TableAttributes, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
 ):  # type: ignore[call-arg]
     """Turns a table of numbers, categories, dates and text into a float32 SciPy CSR matrix.
 
@@ -98,11 +94,11 @@ class TableEncoder(
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.featurizer_ = TableFeaturizer.fit(X, self._table_options(), self.n_jobs)
+        self.featurizer_ = TableFeaturizer.fit(X, TableOptions.of(self), self.n_jobs)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
-        options = self._table_options()
+        options = TableOptions.of(self)
         self.featurizer_, matrix = TableFeaturizer.fit_transform(X, options, self.n_jobs)
         return matrix.to_scipy()
 

@@ -10,7 +10,7 @@ from fastlr.block import Block
 from fastlr.classes import MULTILABEL, codes
 from fastlr.estimators.base import Classifier, Data
 from fastlr.features.text import TextFeaturizer, TextOptions
-from fastlr.features.text_columns import class_counts
+from fastlr.features.text_columns import class_counts, copy_keys
 from fastlr.packing import as_csr, trusted
 from fastlr.selection.naive_bayes import column_factors
 from fastlr.selection.rows import weights_of
@@ -90,22 +90,10 @@ random_state, n_jobs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _text_options(self) -> TextOptions:
-        return TextOptions(
-            self.ngram_range, self.char_grams, self.min_df, self.weighting, self.n_features
-        )
-
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
-        featurizer, matrix = TextFeaturizer.fit(X, self._text_options(), self.n_jobs, weights)
-        self._check_entries(len(matrix.indices))
+        featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs, weights)
+        featurizer.options.check_yield(len(matrix.indices))
         return trusted(matrix, self.n_jobs), featurizer, None
-
-    def _check_entries(self, count: int) -> None:
-        if not count:
-            raise ValueError(
-                "the texts gave no features: they are empty, or too few or too short for "
-                f"min_df={self.min_df} and ngram_range={self.ngram_range}"
-            )
 
     def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
         """Columns that no training row holds are dropped, as an unseen text's words would be."""
@@ -125,18 +113,7 @@ random_state, n_jobs
         return block, featurizer.scaled(factors) if counts is None else featurizer
 
     def _copies(self, data: Data) -> np.ndarray:
-        """A text held out while its copy is trained on would make the model look sure and right.
-
-        Copies have equal sums of values and of columns; the first of those does not depend on
-        the order of the texts.
-        """
-        indptr, indices, values, _ = as_csr(data.block.matrix)
-        assert values is not None
-        filled = np.flatnonzero(np.diff(indptr))
-        keys = -1.0 - np.arange(len(indptr) - 1, dtype=complex)  # empty texts are no copies
-        keys.real[filled] = np.add.reduceat(values, indptr[filled])
-        keys.imag[filled] = np.add.reduceat(indices, indptr[filled], dtype=np.int32)
-        return keys
+        return copy_keys(as_csr(data.block.matrix))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

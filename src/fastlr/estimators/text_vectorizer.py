@@ -61,11 +61,11 @@ class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_outpu
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._adopt(TextFeaturizer.fit_batches([X], self._options(), self.n_jobs))
+        self._adopt(TextFeaturizer.fit_batches([X], TextOptions.of(self), self.n_jobs))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
-        featurizer, matrix = TextFeaturizer.fit(X, self._options(), self.n_jobs)
+        featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs)
         self._adopt(featurizer)
         return self._to_scipy(matrix)
 
@@ -78,17 +78,8 @@ class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_outpu
         check_is_fitted(self)
         return np.array(self.featurizer_.names(np.arange(self.featurizer_.n_features)), object)
 
-    def _options(self) -> TextOptions:
-        return TextOptions(
-            self.ngram_range, self.char_grams, self.min_df, self.weighting, self.n_features
-        )
-
     def _adopt(self, featurizer: TextFeaturizer) -> None:
-        if not featurizer.n_features:
-            raise ValueError(
-                "the texts gave no features: they are empty, or too few or too short for "
-                f"min_df={self.min_df} and ngram_range={self.ngram_range}"
-            )
+        featurizer.options.check_yield(featurizer.n_features)
         self.featurizer_ = featurizer
 
     def _to_scipy(self, matrix: Csr) -> csr_matrix:

@@ -96,3 +96,18 @@ def stacked(
 
     threads.run(place, range(len(waiting)), threads.count(n_jobs, len(values)))
     return Csr(indptr, indices, values, n_columns)
+
+
+def copy_keys(matrix: Csr) -> np.ndarray:
+    """A number for each row, equal for copies of one text, so that folds can keep them together.
+
+    A text held out while its copy is trained on would make the model look sure and right. Copies
+    have equal sums of values and of columns; the first does not depend on the order of the texts.
+    """
+    indptr, indices, values, _ = matrix
+    assert values is not None
+    filled = np.flatnonzero(np.diff(indptr))
+    keys = -1.0 - np.arange(len(indptr) - 1, dtype=complex)  # empty texts are no copies
+    keys.real[filled] = np.add.reduceat(values, indptr[filled])
+    keys.imag[filled] = np.add.reduceat(indices, indptr[filled], dtype=np.int32)
+    return keys

@@ -1,7 +1,7 @@
 """What the user may choose about text features."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -23,6 +23,11 @@ class TextOptions:
     min_df: float = 1
     weighting: str = "tfidf"
     n_features: int | None = None
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """From an estimator's parameters of the same names."""
+        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
 
     def __post_init__(self) -> None:
         sizes = self.ngram_range
@@ -59,6 +64,14 @@ class TextOptions:
     def _require(self, name: str, valid: bool, wanted: str) -> None:
         if not valid:
             raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+
+    def check_yield(self, count: int) -> None:
+        """Refuse a fit in which the texts gave a `count` of no features."""
+        if not count:
+            raise ValueError(
+                "the texts gave no features: they are empty, or too few or too short for "
+                f"min_df={self.min_df} and ngram_range={self.ngram_range}"
+            )
 
     @property
     def unit_rows(self) -> bool:

@@ -82,6 +82,11 @@ class Source:
         """The first file's column names."""
         return [] if self.format == "libsvm" else self._sheets[0].schema.names
 
+    @property
+    def as_written(self) -> str | None:
+        """The kind that leaves a column as the file has it. Only Parquet's have types."""
+        return None if self.format == "parquet" else "string"
+
     def estimate_bytes(self) -> int:
         """About how much memory all the data would take, judging by the start of each file."""
         return sum(map(_estimate_bytes, self._files, self._formats))

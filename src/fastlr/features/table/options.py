@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 MOST_BINS = 10_000
 MOST_DEGREE = 20
@@ -28,6 +28,11 @@ class TableOptions:
     degree: int = 1
     cross: Any = ()
     n_features: int | None = None
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """From an estimator's parameters of the same names."""
+        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
 
     def __post_init__(self) -> None:
         for option in ("categorical", "text", "drop"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from fastlr.cli.rows import Rows
+from fastlr.dataset.rows import Rows
 from fastlr.readers.arrays import contiguous, is_number, is_string, to_numpy
 from fastlr.readers.numbers import cast
 

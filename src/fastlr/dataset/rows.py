@@ -1,7 +1,6 @@
 """From a file's columns to a model's features, labels and weights, whole or in batches."""
 
 import warnings
-from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -9,28 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlr.cli.labelling import read_labels
 from fastlr.csr import Csr
+from fastlr.dataset.labelling import read_labels, warn_of_unknown, without_unknown
 from fastlr.predictor import Predictor
 from fastlr.readers import Matrix, Source
 from fastlr.readers.arrays import from_numpy, to_numpy
-
-
-def open_source(
-    paths: Sequence[str], args: Namespace, expect: Sequence[str], predicting: bool = False
-) -> Source:
-    return Source(
-        paths,
-        format=args.format,
-        encoding=args.encoding,
-        header=not args.no_header,
-        decimal=args.decimal,
-        dayfirst=args.dayfirst,
-        zero_based=args.zero_based,
-        expect=[part for name in expect for part in (name, *name.split(","))],
-        predicting=predicting,
-        n_jobs=args.threads,
-    )
 
 
 class Rows(NamedTuple):
@@ -70,6 +52,19 @@ class Columns:
             return (self._of_matrix(matrix, classes) for matrix in matrices)
         return (self._of_table(table, classes) for table in source.batches(*self._wanted(source)))
 
+    def labelled_batches(self, source: Source, classes: np.ndarray, kind: str) -> Iterator[Rows]:
+        """The batches, less the labels that a model of lists lacks. At the end, it says so."""
+        n_labelled = n_rows = 0
+        unknown: dict[Any, None] = {}  # in the order met
+        for rows in self.batches(source, classes.tolist()):
+            n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
+            if kind == "lists" and len(self.labels) == 1 and len(rows.y):
+                y, strangers = without_unknown(rows.y, classes)
+                rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(strangers)
+            yield rows
+        report_unlabelled(source, n_labelled, n_rows)
+        warn_of_unknown(list(unknown))
+
     def recorded_in(self, predictor: Predictor) -> Predictor:
         """A predictor that remembers where its text and labels were."""
         return replace(
@@ -79,9 +74,8 @@ class Columns:
         )
 
     def _wanted(self, source: Source) -> tuple[list[str], dict[str, str]]:
-        as_written = None if source.format == "parquet" else "string"
         kinds = {name: self.kinds.get(name) for name in self.features}
-        kinds |= dict.fromkeys(self.labels, as_written)
+        kinds |= dict.fromkeys(self.labels, source.as_written)
         kinds |= {self.weight: "number"} if self.weight else {}
         kinds |= {self._alias(name): kind for name, kind in self.carried.items()}
         return list(kinds), {name: kind for name, kind in kinds.items() if kind}
@@ -122,8 +116,10 @@ def _numbers(table: pa.Table, name: str) -> np.ndarray:
     return numbers.astype(float, copy=False)
 
 
-def take(data: Any, rows: np.ndarray) -> Any:
+def take(data: Any, rows: np.ndarray | slice) -> Any:
     """Some of the rows of `Rows.data`."""
+    if isinstance(rows, slice):
+        return take(data, np.arange(rows.start, rows.stop)) if isinstance(data, Csr) else data[rows]
     if isinstance(data, np.ndarray):
         return data[rows]
     if not isinstance(data, Csr):
@@ -141,3 +137,8 @@ def report_unlabelled(source: Source, labelled: int, total: int) -> None:
     if labelled < total:
         message = f"left out {total - labelled:,} of {total:,} rows of {source.name}: no label"
         warnings.warn(message, stacklevel=2)
+
+
+def check_alike(source: Source, valid: Source) -> None:
+    if (valid.format == "libsvm") != (source.format == "libsvm"):
+        raise ValueError(f"{source.name} is {source.format}, but {valid.name} is not")
