@@ -99,7 +99,7 @@ def string_buffers(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offsets, utf8 = array.buffers()
     dtype = np.int64 if pa.types.is_large_string(array.type) else np.int32
     offsets = np.frombuffer(offsets, dtype, array.offset + len(array) + 1)[array.offset :]
-    return offsets, np.frombuffer(utf8 or b"", np.uint8)
+    return np.require(offsets, requirements="A"), np.frombuffer(utf8 or b"", np.uint8)
 
 
 def is_number(kind: pa.DataType) -> bool:
