@@ -35,6 +35,12 @@ class Shape:
     ones: bool = False  # every stored value is 1
     overhead: float = 50_000  # nanoseconds that a pass takes however few the rows
 
+    @classmethod
+    def of(cls, block: Block) -> "Shape":
+        matrix = block.matrix
+        sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
+        return cls(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
+
     @property
     def work(self) -> float:
         """Roughly the nanoseconds that one thread takes for one pass."""
@@ -125,9 +131,7 @@ class MemoryDesign(Design):
     """All rows at hand, which the methods that visit single rows or columns need."""
 
     def __init__(self, block: Block, n_jobs: int | None = None) -> None:
-        self.block, self.n_jobs, matrix = block, n_jobs, block.matrix
-        sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
-        self.shape = Shape(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
+        self.block, self.n_jobs, self.shape = block, n_jobs, Shape.of(block)
 
     @classmethod
     def of(

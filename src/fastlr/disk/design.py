@@ -45,12 +45,6 @@ def _arrays(block: Block) -> list[Any]:
     ]
 
 
-def _shape(block: Block) -> Shape:
-    matrix = block.matrix
-    sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
-    return Shape(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
-
-
 def _compact(block: Block) -> list[Any]:
     return _arrays(replace(block, matrix=block.matrix.compact()))
 
@@ -74,7 +68,7 @@ class DiskDesign(Design):
         for number, (block, places) in enumerate(blocks):
             file = number % scratch.n_files
             arrays = [scratch.put(file, array) for array in _compact(block)]
-            stored.append(Stored(file, _shape(block), arrays, scratch.put(file, places)))
+            stored.append(Stored(file, Shape.of(block), arrays, scratch.put(file, places)))
         return cls(scratch, stored, [])
 
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
@@ -101,7 +95,7 @@ class DiskDesign(Design):
             ]
             whole = new.matrix.n_rows == block.matrix.n_rows
             blocks.append(
-                Stored(old.file, _shape(new), arrays, old.places if whole else lambda: None)
+                Stored(old.file, Shape.of(new), arrays, old.places if whole else lambda: None)
             )
         return DiskDesign(self.scratch, blocks, self.passes)
 
