@@ -56,3 +56,18 @@ def test_weights_are_repeats():
 def test_a_missing_column_is_named():
     with pytest.raises(ValueError, match='no column "city"'):
         TableClassifier(C=1, drop=["note", "when"]).fit(FRAME, CLICKS).predict({"age": 3})
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("labels", [[0, 1, 1], ["no", "yes", "yes"]])
+def test_the_label_is_refused_as_a_feature(form, labels):
+    rows = form({"price": [1.5, 2.5, 3.5], "click": labels})
+    for y in (rows["click"], form({"click": labels})):
+        with pytest.raises(ValueError, match='"click" of X is the label itself'):
+            TableClassifier(C=1).fit(rows, y)
+        assert TableClassifier(C=1, drop="click").fit(rows, y).roles_["click"] == "drop"
+
+
+def test_a_label_made_from_a_column_and_a_row_as_a_series():
+    model = TableClassifier(C=1).fit(FRAME, FRAME.age > 40)
+    assert_allclose(model.predict_proba(FRAME.iloc[3]), model.predict_proba(FRAME)[3:4])

@@ -1,15 +1,16 @@
 """From a table of numbers, categories, dates and text to a classifier."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
 from fastlr.csr import Csr
-from fastlr.estimators.base import Classifier, Data
+from fastlr.estimators.base import Classifier
 from fastlr.estimators.table_encoder import TableAttributes
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.frames import as_frame
+from fastlr.features.table.roles import declared
 
 
 class TableClassifier(TableAttributes, Classifier):
@@ -90,16 +91,16 @@ random_state, n_jobs
         )
         return matrix, featurizer, None
 
-    def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Data:
+    def _fit(self, X: Any, y: Any, *args: Any) -> Self:  # type: ignore[override]
         frame = as_frame(X)
-        data = super()._data(frame, y, sample_weight, offset)
-        used = data.featurizer.kinds  # type: ignore[union-attr]
+        roles = declared(TableOptions.of(self), frame.header)
         for name, labels in _named_labels(y).items():
-            if name in used and np.array_equal(frame.cells(name), labels):
+            used = name in frame.header and roles.get(name) != "drop"
+            if used and np.array_equal(frame.cells(name), labels):
                 raise ValueError(
                     f'column "{name}" of X is the label itself; leave it out, or pass drop="{name}"'
                 )
-        return data
+        return super()._fit(frame, y, *args)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

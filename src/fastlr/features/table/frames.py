@@ -67,6 +67,8 @@ def as_frame(data: Any) -> Frame:
         return _from_array(np.array(data, dtype=object))
     if hasattr(data, "shape") and hasattr(data, "columns"):
         return _from_data_frame(data)
+    if hasattr(data, "to_dict") and np.ndim(data) == 1 and data.index.inferred_type == "string":
+        return _from_dict(data.to_dict())  # one row of a pandas table
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
     sparse = "; sparse input needs no encoding" if hasattr(data, "nnz") else ""
