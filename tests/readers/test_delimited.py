@@ -25,6 +25,7 @@ SAVED = {
     "padded title": "Reviews,,\n,,\n" + CLEAN,
     "notes": "Exported,Monday\nBy,Ann\n\n" + CLEAN,
     "empty rows": CLEAN.replace("bad", "\n,,\n  \nbad") + "\n\n",
+    "joined files": CLEAN.replace("bad", "review,price,label\nbad"),
     "padding": ' review , price , label\n "good, really", 1.5, yes \nbad , 2.25,no\n',
     "separator after every row": CLEAN.replace("\n", ",\n"),
     "separator after data rows": CLEAN.replace("yes", "yes,").replace("no", "no,"),

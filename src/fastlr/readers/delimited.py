@@ -16,6 +16,7 @@ from fastlr.readers.sheet import (
     first_row,
     tidy,
     usual_width,
+    without_header,
 )
 
 SEPARATORS = "\t,;|"
@@ -145,6 +146,8 @@ def open_delimited(file: File, layout: Layout, preferred: str | None = None) -> 
     def batches(names: list[str]) -> Iterator[pa.Table]:
         def parse(block: bytes) -> pa.Table:
             table = _split(block, dialect.separator, width, file.name)
+            if layout.header and not layout.predicting:
+                table = without_header(table, positions)
             return tidy(table, {name: positions[name] for name in names}, layout)
 
         blocks = chain([head[ends[-1] :]], islice(file.blocks(), 1, None))

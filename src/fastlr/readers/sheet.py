@@ -12,6 +12,7 @@ from fastlr.readers.arrays import (
     contiguous,
     from_numpy,
     string_buffers,
+    strings,
     to_numpy,
     trimmed,
 )
@@ -110,6 +111,21 @@ def _trimmed(column: pa.Array) -> pa.Array:
     if min(text.take(starts[:-1], mode="clip").min(), text.take(starts[1:] - 1).min()) > ord(" "):
         return column
     return trimmed(column)
+
+
+def without_header(cells: pa.Table, positions: dict[str, int]) -> pa.Table:
+    """The rows that do not repeat the header, as happens when files are joined end to end."""
+    import pyarrow.compute as pc  # slow to import, and predicting does without it
+
+    names = {name: at for name, at in positions.items() if name != numbered(at)}
+    if len(names) < 2:
+        return cells
+    repeats = np.ones(len(cells), bool)
+    for name, at in names.items():
+        repeats &= to_numpy(pc.is_in(contiguous(cells[at]), strings([name])))
+        if not repeats.any():
+            return cells
+    return cells.filter(from_numpy(~repeats))
 
 
 def tidy(cells: pa.Table, positions: dict[str, int], layout: Layout) -> pa.Table:
