@@ -9,6 +9,7 @@ FILES = {
     "dotted.csv": b"review,label\na,positive.\nb,negative.\n",
     "latin.csv": b"review,label\ncaf\xe9,a\nth\xe9,b\n",
     "weights.csv": b"text,label,minus,gap\na,x,-1,\nb,y,1,1\n",
+    "headless.csv": "这家店很好吃\n送得太慢了\n".encode(),
     "lines.txt": b"just a line\nand another\n",
     "stray.csv": b"day,city,price,shop\n2024-01-01,Lima,cheap,1\n",
 }
@@ -57,6 +58,8 @@ MISTAKES = {
     "eval reviews.fastlr dotted.csv": 'does not know "negative.", "positive."',
     "eval reviews.fastlr header.csv": "has no rows",
     "eval reviews.fastlr reviews.csv --report reviews.csv": "also an input",
+    "predict reviews.fastlr headless.csv": "pass --no-header",
+    "explain reviews.fastlr reviews.csv": "--data reviews.csv --row",
     "explain orders.fastlr hello": "--data FILE",
     "explain orders.fastlr {oops": "not valid JSON",
     "explain reviews.fastlr --class great": 'no class "great"',

@@ -177,3 +177,10 @@ def test_row_numbers_of_a_sorted_file_do_not_give_the_labels_away(run, name, fil
     assert type(model).__name__ == estimator
     assert model.validation_["auc"] < 0.7
     assert len(run(f"predict m {file}").rows) == len(rows)
+
+
+def test_time_may_have_leading_zeros(run):
+    orders = pd.read_csv("orders.csv")
+    orders.assign(id=orders.id + 1000).to_csv("plain.csv", index=False)
+    padded, plain = (run(f"train {file} -o m --time id") for file in ("orders.csv", "plain.csv"))
+    assert padded.summary["validation"] == plain.summary["validation"]

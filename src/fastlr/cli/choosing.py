@@ -6,12 +6,15 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fastlr.columns import matching_columns
+from fastlr.columns import find_column, matching_columns
 from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
 from fastlr.dataset.labelling import separators_for
 from fastlr.dataset.rows import Columns
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
+
+# Characters in a word of a script without spaces. More are likelier to be a sentence.
+LONGEST_WORD = 4
 
 
 def open_source(
@@ -104,14 +107,15 @@ def _text_column(source: Source, trained: str, others: list[str]) -> str:
         return trained
     lone = lone_column(others)
     # A first line that is a sentence is a row, which must not vanish as the header.
-    if lone is None or not lone.isidentifier():
+    if lone is None or not lone.isidentifier() or (len(lone) > LONGEST_WORD and not lone.isascii()):
         try:
-            return column(source, trained)
+            return find_column(trained, source.columns, source.name)
         except ValueError as error:
             advice = "Name the text's column with --text; with no header, pass --no-header"
             raise ValueError(f"{error}. {advice}") from None
     if lone != "text" and not re.fullmatch(r"column\d+", lone):
-        warnings.warn(f'reading the text from the column headed "{lone}"', stacklevel=2)
+        advice = "if that is a text and no header, pass --no-header"
+        warnings.warn(f'reading the text from the column headed "{lone}"; {advice}', stacklevel=2)
     return lone
 
 

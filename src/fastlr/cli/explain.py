@@ -1,6 +1,7 @@
 """`fastlr explain`: the reasons for one prediction, or a model's strongest features."""
 
 import json
+import os
 from argparse import Namespace
 from typing import Any
 
@@ -11,6 +12,7 @@ from fastlr.cli.console import printable
 from fastlr.cli.scoring import one_row
 from fastlr.explanations import explain, strongest_features
 from fastlr.predictor import Predictor
+from fastlr.readers.formats import named_format
 
 
 def run(args: Namespace) -> None:
@@ -26,6 +28,8 @@ def run(args: Namespace) -> None:
 
 
 def _typed_row(predictor: Predictor, text: str) -> Any:
+    if named_format(text) and os.path.isfile(text):
+        raise ValueError(f"{text} is a file; to explain a row of it, pass --data {text} --row N")
     if predictor.input == "text":
         return text
     if predictor.input == "table" and text.lstrip().startswith("{"):

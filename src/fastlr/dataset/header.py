@@ -51,7 +51,8 @@ def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> li
     try:
         return [column(source, LABEL_NAMES[0])]
     except ValueError as error:
-        raise ValueError(f"{error}. Name the label's column with --label") from None
+        advice = "" if numbered(0) in source.columns else "; with no header, pass --no-header too"
+        raise ValueError(f"{error}. Name the label's column with --label{advice}") from None
 
 
 def lone_column(names: Sequence[str]) -> str | None:

@@ -11,9 +11,10 @@ from fastlr.readers.numbers import cast
 def moments(rows: Rows, name: str) -> np.ndarray:
     """Numbers in the order of the rows' times."""
     column = contiguous(rows.carried[name])
-    if is_string(column.type) and column.null_count == 0:  # Parquet's dates may be ISO strings
-        dates = cast(column, pa.timestamp("us"))
-        column = column if dates is None else dates
+    # Parquet's dates may be ISO strings, and hours such as 07 are read as strings.
+    for kind in (pa.timestamp("us"), pa.int64()):
+        if is_string(column.type) and (typed := cast(column, kind)) is not None:
+            column = typed
     if pa.types.is_temporal(column.type):
         column = column.view(pa.int64() if column.type.bit_width == 64 else pa.int32())
     if not is_number(column.type) or column.is_null(nan_is_null=True).true_count:
