@@ -38,6 +38,11 @@ def test_a_lone_column_of_another_name_is_used_but_no_row_is_taken_for_a_header(
     Path("new.csv").write_text("it was great\nit was awful\n")
     assert "--no-header" in run("predict reviews.fastlr new.csv", status=1).err
     assert len(run("predict reviews.fastlr new.csv --no-header").rows) == 2
+    for first in ("great", "好吃"):
+        Path("new.csv").write_text(f"{first}\nawful\n", "utf-8")
+        assert "--no-header" in run("predict reviews.fastlr new.csv", status=1).err
+    Path("new.csv").write_text("Comments\ngreat\n")
+    assert len(run("predict reviews.fastlr new.csv").rows) == 1
 
 
 def test_a_header_alone_gives_a_header(run):

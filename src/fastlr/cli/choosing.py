@@ -6,15 +6,18 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fastlr.columns import find_column, matching_columns
+from fastlr.columns import find_column, folded, matching_columns
 from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
 from fastlr.dataset.labelling import separators_for
 from fastlr.dataset.rows import Columns
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
 
-# Characters in a word of a script without spaces. More are likelier to be a sentence.
-LONGEST_WORD = 4
+# What people call a column of text. Any other first line of a lone column may be one of the texts.
+TEXT_NAME = re.compile(
+    r"(text|review|comment|content|message|sentence|body|title|description|feedback|tweet)s?"
+    r"( text| body)?|评论|评价|文本|内容|(评论|评价)内容"
+)
 
 
 def open_source(
@@ -106,17 +109,22 @@ def _text_column(source: Source, trained: str, others: list[str]) -> str:
     if matching_columns(trained, source.columns):
         return trained
     lone = lone_column(others)
-    # A first line that is a sentence is a row, which must not vanish as the header.
-    if lone is None or not lone.isidentifier() or (len(lone) > LONGEST_WORD and not lone.isascii()):
+    if lone is None or not _is_heading(lone, source):
         try:
             return find_column(trained, source.columns, source.name)
         except ValueError as error:
             advice = "Name the text's column with --text; with no header, pass --no-header"
             raise ValueError(f"{error}. {advice}") from None
     if lone != "text" and not re.fullmatch(r"column\d+", lone):
-        advice = "if that is a text and no header, pass --no-header"
-        warnings.warn(f'reading the text from the column headed "{lone}"; {advice}', stacklevel=2)
+        warnings.warn(f'reading the text from the column headed "{lone}"', stacklevel=2)
     return lone
+
+
+def _is_heading(name: str, source: Source) -> bool:
+    """Whether a column's name is surely one, and not a first row that would get no answer."""
+    keyed = source.format in ("parquet", "jsonl") or re.fullmatch(r"column\d+", name)
+    beside_a_heading = any(not other.startswith("column") for other in {*source.columns} - {name})
+    return bool(keyed or beside_a_heading or TEXT_NAME.fullmatch(folded(name)))
 
 
 def _positional(source: Source, n_features: int, others: list[str], columns: Columns) -> list[str]:
