@@ -7,7 +7,7 @@ from collections.abc import Sequence
 # Enough names to spot a typo in, and few enough for a one-line message.
 MOST_LISTED = 40
 # Columns that only number the rows, as spreadsheets and pandas name them.
-ROW_NUMBERS = {"id", "index", "row", "row number", "unnamed: 0"}
+ROW_NUMBERS = {"id", "index", "row", "row number", "unnamed: 0", "编号", "序号"}
 # As in order_id, Order No., PassengerId and 订单编号.
 _ID_ENDING = re.compile(r"((?<![A-Za-z])(?i:id|no\.?)|[a-z]I[dD]|[编序单]号)$")
 

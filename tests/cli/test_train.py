@@ -23,6 +23,7 @@ def test_no_options_give_the_model_that_python_does(run):
     ("extra", "options", "estimator"),
     [
         ("id", "", "TextClassifier"),
+        ("编号", "", "TextClassifier"),
         ("", "", "TextClassifier"),  # pandas' index
         ("stars", "", "TableClassifier"),
         ("stars", "--text review", "TextClassifier"),

@@ -277,3 +277,9 @@ def test_a_bad_parameter_is_named(options):
 def test_a_parameter_that_does_not_suit_the_labels_is_named(options, labels):
     with pytest.raises(ValueError, match=next(iter(options))):
         LogisticRegression(**options).fit(X, labels)
+
+
+@pytest.mark.parametrize("X", [["good", "bad"], [[1.5, "Oslo"], [2.5, "Lima"]]])
+def test_strings_are_pointed_to_the_estimators_that_take_them(X):
+    with pytest.raises(ValueError, match="TextClassifier for texts, TableClassifier for tables"):
+        LogisticRegression().fit(np.array(X, object), [0, 1])

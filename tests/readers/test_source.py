@@ -90,3 +90,9 @@ assert not (found := {{"pandas", "scipy", "joblib", *{unwanted}}} & set(sys.modu
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.startswith("a,p\ngood") and not result.returncode, result.stderr
+
+
+def test_an_open_file_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("a,b\n1,2\n")
+    with open(tmp_path / "a.csv") as file, pytest.raises(TypeError, match="not an open file"):
+        read(file)

@@ -41,7 +41,13 @@ class MatrixClassifier(Classifier):
         if _is_plain(X) and X.shape[0] and X.shape[1]:
             return X, None, None
         seen = _Input()
-        X = validate_data(seen, X, **_AS_IT_IS)
+        try:
+            X = validate_data(seen, X, **_AS_IT_IS)
+        except ValueError as error:
+            if "convert string" not in str(error):
+                raise
+            advice = "X must hold numbers: use TextClassifier for texts, TableClassifier for tables"
+            raise ValueError(f"{str(error)[:100]}. {advice}") from None
         return X, None, list(seen.feature_names_in_) if hasattr(seen, "feature_names_in_") else None
 
     def _describe_input(self, predictor: Predictor) -> None:

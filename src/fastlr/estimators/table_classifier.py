@@ -91,7 +91,7 @@ random_state, n_jobs
         )
         return matrix, featurizer, None
 
-    def _fit(self, X: Any, y: Any, *args: Any) -> Self:  # type: ignore[override]
+    def _fit(self, X: Any, y: Any, *args: Any) -> Self:
         frame = as_frame(X)
         roles = declared(TableOptions.of(self), frame.header)
         for name, labels in _named_labels(y).items():

@@ -51,6 +51,8 @@ class Source:
             raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
         if decimal not in (None, ".", ","):
             raise ValueError(f'the decimal mark must be "." or ",", not {decimal!r}')
+        if hasattr(paths, "read"):  # its lines would be taken for paths
+            raise TypeError("give a file's path, not an open file")
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         self._files = [File(path, encoding, once=predicting) for path in paths]
         if not self._files:
