@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import fastlr
-from fastlr.cli.periods import time_folds
+from fastlr.dataset.periods import time_folds
 
 
 def test_no_options_give_the_model_that_python_does(run):
@@ -23,6 +23,7 @@ def test_no_options_give_the_model_that_python_does(run):
     ("extra", "options", "estimator"),
     [
         ("id", "", "TextClassifier"),
+        ("编号", "", "TextClassifier"),
         ("", "", "TextClassifier"),  # pandas' index
         ("stars", "", "TableClassifier"),
         ("stars", "--text review", "TextClassifier"),
@@ -162,3 +163,25 @@ def test_a_row_of_totals_is_pointed_out(run):
     with open("orders.csv", "a") as file:
         file.write("Total,,,20000,1000,180\n")
     assert 'a total or a slip: "180"' in run("train orders.csv -o m --drop id --C 1").err
+
+
+@pytest.mark.parametrize("name", [None, "review_id"])
+@pytest.mark.parametrize(
+    ("file", "estimator"), [("reviews.csv", "TextClassifier"), ("orders.csv", "TableClassifier")]
+)
+def test_row_numbers_of_a_sorted_file_do_not_give_the_labels_away(run, name, file, estimator):
+    rows = pd.read_csv(file)
+    rows["label"] = np.arange(len(rows)) >= len(rows) / 2
+    rows.rename_axis(name).to_csv("sorted.csv")
+    run("train sorted.csv -o m")
+    model = fastlr.load("m")
+    assert type(model).__name__ == estimator
+    assert model.validation_["auc"] < 0.7
+    assert len(run(f"predict m {file}").rows) == len(rows)
+
+
+def test_time_may_have_leading_zeros(run):
+    orders = pd.read_csv("orders.csv")
+    orders.assign(id=orders.id + 1000).to_csv("plain.csv", index=False)
+    padded, plain = (run(f"train {file} -o m --time id") for file in ("orders.csv", "plain.csv"))
+    assert padded.summary["validation"] == plain.summary["validation"]

@@ -1,4 +1,4 @@
-"""Which columns of a file hold what: from the options, the header, and a model if there is one."""
+"""Opening the files and the model that the options name, and matching their columns."""
 
 import re
 import warnings
@@ -6,68 +6,35 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fastlr.cli.labelling import separators_for
-from fastlr.cli.rows import Columns, open_source
-from fastlr.columns import find_column, folded, matching_columns, numbered
+from fastlr.columns import find_column, folded, matching_columns
+from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.dataset.labelling import separators_for
+from fastlr.dataset.rows import Columns
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
 
-LABEL_NAMES = ["label", "labels"]
-# Columns that only number the rows, as spreadsheets and pandas name them.
-ROW_NUMBERS = {"id", "index", "unnamed: 0"}
+# What people call a column of text. Any other first line of a lone column may be one of the texts.
+TEXT_NAME = re.compile(
+    r"(text|review|comment|content|message|sentence|body|title|description|feedback|tweet)s?"
+    r"( text| body)?|评论|评价|文本|内容|(评论|评价)内容"
+)
 
 
-def column(source: Source, name: str) -> str:
-    """The header's spelling of a name."""
-    try:
-        return find_column(name, source.columns, source.name)
-    except ValueError as error:
-        if source.format == "libsvm":
-            raise ValueError(f'{source.name} is a LIBSVM file, with no column "{name}"') from None
-        if re.fullmatch(r"(column)?\d+", name) and numbered(0) not in source.columns:
-            raise ValueError(f"{error}. If it has no header, pass --no-header") from None
-        raise
-
-
-def named(source: Source, values: Sequence[str]) -> list[str]:
-    """The columns that an option names. A comma separates names, unless it is part of one."""
-    names = [
-        name
-        for value in values
-        for name in ([value] if matching_columns(value, source.columns) else value.split(","))
-    ]
-    return list(dict.fromkeys(column(source, name.strip()) for name in names))
-
-
-def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> list[str]:
-    """Those given, or the column called label, or the only one beside the text."""
-    if given:
-        return named(source, given)
-    if source.format == "libsvm":
-        return LABEL_NAMES[:1]
-    for name in LABEL_NAMES:
-        if matching_columns(name, source.columns):
-            return [column(source, name)]
-    texts = [found for name in text or ["text"] for found in matching_columns(name, source.columns)]
-    others = [name for name in source.columns if name not in texts]
-    if texts and len(others) == 1:
-        return others
-    if source.format == "text":
-        raise ValueError(
-            f"{source.name} reads as plain text, with no labels; if it has some, name its --format"
-        )
-    try:
-        return [column(source, LABEL_NAMES[0])]
-    except ValueError as error:
-        raise ValueError(f"{error}. Name the label's column with --label") from None
-
-
-def lone_column(names: Sequence[str]) -> str | None:
-    """The only one of the columns that is more than a row number."""
-    others = [name for name in names if folded(name) not in ROW_NUMBERS]
-    if len(others) == 2 and others[0] == numbered(0) and others[1] != numbered(1):
-        return others[1]  # beside an index with no name
-    return others[0] if len(others) == 1 else None
+def open_source(
+    paths: Sequence[str], args: Namespace, expect: Sequence[str], predicting: bool = False
+) -> Source:
+    return Source(
+        paths,
+        format=args.format,
+        encoding=args.encoding,
+        header=not args.no_header,
+        decimal=args.decimal,
+        dayfirst=args.dayfirst,
+        zero_based=args.zero_based,
+        expect=[part for name in expect for part in (name, *name.split(","))],
+        predicting=predicting,
+        n_jobs=args.threads,
+    )
 
 
 def load_model(args: Namespace) -> Predictor:
@@ -90,8 +57,7 @@ def for_model(
     columns = Columns(predictor.input, n_columns=predictor.n_features)
     if labelled:
         columns = _with_labels(columns, source, predictor, args)
-    as_written = None if source.format == "parquet" else "string"
-    columns = replace(columns, carried=dict.fromkeys(named(source, keep), as_written))
+    columns = replace(columns, carried=dict.fromkeys(named(source, keep), source.as_written))
 
     if source.format == "libsvm" and predictor.input == "matrix":
         return source, replace(columns, first_index=predictor.first_index)
@@ -143,16 +109,22 @@ def _text_column(source: Source, trained: str, others: list[str]) -> str:
     if matching_columns(trained, source.columns):
         return trained
     lone = lone_column(others)
-    # A first line that is a sentence is a row, which must not vanish as the header.
-    if lone is None or not lone.isidentifier():
+    if lone is None or not _is_heading(lone, source):
         try:
-            return column(source, trained)
+            return find_column(trained, source.columns, source.name)
         except ValueError as error:
             advice = "Name the text's column with --text; with no header, pass --no-header"
             raise ValueError(f"{error}. {advice}") from None
     if lone != "text" and not re.fullmatch(r"column\d+", lone):
         warnings.warn(f'reading the text from the column headed "{lone}"', stacklevel=2)
     return lone
+
+
+def _is_heading(name: str, source: Source) -> bool:
+    """Whether a column's name is surely one, and not a first row that would get no answer."""
+    keyed = source.format in ("parquet", "jsonl") or re.fullmatch(r"column\d+", name)
+    beside_a_heading = any(not other.startswith("column") for other in {*source.columns} - {name})
+    return bool(keyed or beside_a_heading or TEXT_NAME.fullmatch(folded(name)))
 
 
 def _positional(source: Source, n_features: int, others: list[str], columns: Columns) -> list[str]:

@@ -11,8 +11,9 @@ from fastlr.block import Block, Sums
 from fastlr.design import Design, Shape, total_on_threads
 from fastlr.disk.scratch import Loader, Scratch
 from fastlr.matrix import Matrix
+from fastlr.packing import shifted
 from fastlr.selection.rows import weights_of
-from fastlr.selection.sample import shifted, stacked
+from fastlr.selection.sample import stacked
 
 # Takes a block and its rows' places among the folds, and gives the rows to keep.
 Change = Callable[[Block, Any], Block]
@@ -44,12 +45,6 @@ def _arrays(block: Block) -> list[Any]:
     ]
 
 
-def _shape(block: Block) -> Shape:
-    matrix = block.matrix
-    sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
-    return Shape(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
-
-
 def _compact(block: Block) -> list[Any]:
     return _arrays(replace(block, matrix=block.matrix.compact()))
 
@@ -73,7 +68,7 @@ class DiskDesign(Design):
         for number, (block, places) in enumerate(blocks):
             file = number % scratch.n_files
             arrays = [scratch.put(file, array) for array in _compact(block)]
-            stored.append(Stored(file, _shape(block), arrays, scratch.put(file, places)))
+            stored.append(Stored(file, Shape.of(block), arrays, scratch.put(file, places)))
         return cls(scratch, stored, [])
 
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
@@ -100,7 +95,7 @@ class DiskDesign(Design):
             ]
             whole = new.matrix.n_rows == block.matrix.n_rows
             blocks.append(
-                Stored(old.file, _shape(new), arrays, old.places if whole else lambda: None)
+                Stored(old.file, Shape.of(new), arrays, old.places if whole else lambda: None)
             )
         return DiskDesign(self.scratch, blocks, self.passes)
 

@@ -51,6 +51,8 @@ class Source:
             raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
         if decimal not in (None, ".", ","):
             raise ValueError(f'the decimal mark must be "." or ",", not {decimal!r}')
+        if hasattr(paths, "read"):  # its lines would be taken for paths
+            raise TypeError("give a file's path, not an open file")
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
         self._files = [File(path, encoding, once=predicting) for path in paths]
         if not self._files:
@@ -81,6 +83,11 @@ class Source:
     def columns(self) -> list[str]:
         """The first file's column names."""
         return [] if self.format == "libsvm" else self._sheets[0].schema.names
+
+    @property
+    def as_written(self) -> str | None:
+        """The kind that leaves a column as the file has it. Only Parquet's have types."""
+        return None if self.format == "parquet" else "string"
 
     def estimate_bytes(self) -> int:
         """About how much memory all the data would take, judging by the start of each file."""
