@@ -41,3 +41,9 @@ def test_equivalent_spellings_are_one_class_unless_a_model_has_both():
     column = pa.array(["caf\u00e9", "cafe\u0301", "Yes", "yes"])
     assert labels(column).values.to_pylist() == ["caf\u00e9", "caf\u00e9", "Yes", "Yes"]
     assert labels(column, known=["Yes", "yes"]).values.to_pylist()[2:] == ["Yes", "yes"]
+
+
+def test_typed_numbers_are_spelt_as_the_model_has_them():
+    found = labels(pa.array([1.0, float("nan"), -1.0, None]), ["-1", "+1"])
+    assert found.values.to_pylist() == ["+1", "-1"]
+    assert found.present.tolist() == [True, False, True, False]

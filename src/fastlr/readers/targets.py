@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fastlr.readers.arrays import (
+    blank,
     from_numpy,
     is_list,
+    is_number,
     is_string,
     lists,
     plain,
@@ -38,7 +40,7 @@ def _meaning(label: object) -> object:
     return text.lower() if text.lower() in ("true", "false", "yes", "no") else text
 
 
-def _respelt(written: Sequence[str], known: Iterable[object]) -> list[str | None]:
+def _respelt(written: Sequence[str], known: Collection[object]) -> list[str | None]:
     classes = [str(label) for label in known]
     texts = [text.strip() for text in written]
     meanings = {_meaning(text) for text in [*classes, *texts] if text not in MISSING}
@@ -50,14 +52,17 @@ def _respelt(written: Sequence[str], known: Iterable[object]) -> list[str | None
     return [None if text in absent else label for text, label in zip(texts, spelt, strict=True)]
 
 
-def _cleaned(column: pa.Array, known: Iterable[object]) -> pa.Array:
+def _cleaned(column: pa.Array, known: Collection[object]) -> pa.Array:
+    if is_number(column.type) and any(isinstance(label, str) for label in known):
+        # A Parquet file's 1, for a model that was trained on a CSV's "+1".
+        column = blank(column, column.is_null(nan_is_null=True)).cast(pa.string())
     if is_string(column.type):
         coded = column.cast(pa.large_string()).dictionary_encode()
         return strings(_respelt(coded.dictionary.to_pylist(), known)).take(coded.indices)
     return column
 
 
-def labels(column: pa.Array | pa.ChunkedArray, known: Iterable[object] = ()) -> Labels:
+def labels(column: pa.Array | pa.ChunkedArray, known: Collection[object] = ()) -> Labels:
     """The labels in `column`. Each is spelt as in `known` (a model's classes), or as first seen.
 
     An empty list is a row to which no label applies; null is a row that nobody labelled. Lists that
