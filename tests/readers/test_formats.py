@@ -136,3 +136,10 @@ def test_parquet_files_of_different_types(save):
     assert read([whole, real])["n"].to_pylist() == [1, 2.5]
     with pytest.raises(ValueError, match="int64 in .*1.parquet but string in .*x.parquet"):
         read([whole, words])
+
+
+def test_excel_names_a_like_sheet_that_it_leaves_out(save):
+    rows = [["review", "label"], ["good", "yes"], ["bad", "no"]]
+    path = save(workbook(rows[:2], rows), "months.xlsx")
+    with pytest.warns(UserWarning, match="only sheet .* has the same columns"):
+        assert len(read(path)) == 2

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. Cells are turned to text and then typed as a CSV's are."""
 
+import warnings
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -21,8 +22,7 @@ def _sample(rows: list[list]) -> list[list[str]]:
     return [list(map(_text, row)) for row in rows[:SAMPLE_ROWS]]
 
 
-def _rows(file: File, layout: Layout) -> list[list]:
-    """The cells of the visible sheet that has the expected columns; of several, the largest."""
+def _visible_sheets(file: File) -> dict[str, list[list]]:
     try:
         import python_calamine as calamine
     except ImportError:
@@ -30,21 +30,36 @@ def _rows(file: File, layout: Layout) -> list[list]:
             f"reading {file.name} needs fastlr's excel extra: pip install python-calamine"
         ) from None
 
-    def merit(rows: list[list]) -> tuple[int, int]:
-        sample = _sample(rows) or [[]]
-        return layout.n_expected(sample[first_row(sample, layout)]), sum(map(len, rows))
-
     try:
         with open(file.path, "rb") as stream:
             book = calamine.CalamineWorkbook.from_filelike(stream)
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-        sheets = (
-            book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names
-        )
-        return max(sheets, key=merit, default=[])
+        return {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in names
+        }
     except calamine.CalamineError as error:
         raise ValueError(f"{file.name} cannot be read as an Excel workbook: {error}") from None
+
+
+def _rows(file: File, layout: Layout) -> list[list]:
+    """The cells of the sheet that has the expected columns; of several, the largest."""
+    sheets = {name: rows for name, rows in _visible_sheets(file).items() if rows}
+    if not sheets:
+        return []
+    samples = {name: _sample(rows) for name, rows in sheets.items()}
+    headers = {name: sample[first_row(sample, layout)] for name, sample in samples.items()}
+    chosen = max(
+        sheets, key=lambda name: (layout.n_expected(headers[name]), sum(map(len, sheets[name])))
+    )
+    if alike := [name for name in sheets if name != chosen and headers[name] == headers[chosen]]:
+        warnings.warn(
+            f'only sheet "{chosen}" of {file.name} is read, though "{alike[0]}" has the same '
+            "columns; to read both, put their rows on one sheet or save each as a file",
+            stacklevel=2,
+        )
+    return sheets[chosen]
 
 
 def open_excel(file: File, layout: Layout) -> Sheet:
