@@ -35,7 +35,7 @@ def peer(**options):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize(
     "model",
-    [LogisticRegression(), fastlr.LogisticRegressionCV(Cs=2, cv=2), fastlr.TableClassifier()],
+    [LogisticRegression(), fastlr.LogisticRegressionCV(Cs=2), fastlr.TableClassifier()],
     ids=lambda model: type(model).__name__,
 )
 def test_scikit_learns_checks(model):

@@ -160,6 +160,9 @@ class LogisticRegressionCV(MatrixClassifier):
         # A row with no weight takes no place in a fold.
         rows = np.arange(len(y)) if block.weights is None else np.flatnonzero(block.weights)
         classes = None if data.kind in MULTILABEL else y[rows]
+        if self.cv is None:  # fewer folds where no class has the rows for five
+            most = len(rows) if classes is None else np.bincount(classes).max()
+            cv = int(np.clip(most, 2, cv))
         cuts = splits.from_splitter(cv, len(rows), lambda cv: cv.split(rows, classes), classes)
         return [(rows[train], rows[held]) for train, held in cuts]
 
