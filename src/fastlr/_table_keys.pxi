@@ -1,5 +1,6 @@
 # Categories as 64-bit keys, and tables of those. Saved models depend on every key.
 
+cimport cython
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint8_t, uint64_t
 
 from fastlr._bytes cimport load, mix
@@ -106,7 +107,8 @@ def text_keys(
             if not 0 <= offsets[i] <= offsets[i + 1] <= utf8.shape[0]:
                 with gil:
                     raise ValueError("a column of strings has offsets outside its text")
-            out[i] = key_of(&utf8[offsets[i]], offsets[i + 1] - offsets[i], numeric, &padded)
+            with cython.boundscheck(False):  # the address of what may be empty
+                out[i] = key_of(&utf8[offsets[i]], offsets[i + 1] - offsets[i], numeric, &padded)
     return padded
 
 
