@@ -37,7 +37,9 @@ def number(value: Any) -> float:
         return value + 0.0  # makes -0 plain 0
     if type(value) is not int and is_missing(value):
         return math.nan
-    if isinstance(value, dt.timedelta | np.timedelta64):
+    if isinstance(value, dt.timedelta):
+        return value / dt.timedelta(seconds=1)
+    if isinstance(value, np.timedelta64):
         return float(value / np.timedelta64(1, "s"))
     if isinstance(value, np.datetime64):
         raise stray(value)
