@@ -14,13 +14,13 @@ PASSES = ["plain read", "margins", "loss and gradient", "Hessian product"]
 
 def _pass(work, name):
     # Imported in the child alone, so that `baseline` can still choose the build in its own.
-    from fastlr.design import MemoryDesign
+    from fastlr.design import MemoryDesign, labelled
     from fastlr.packing import pack
     from fastlr.solvers.fit import Settings
 
     matrix = pack(work.X, n_jobs=1)
     classes = int(work.y.max()) + 1 if work.kind == "softmax" else None
-    design = MemoryDesign.of(matrix, work.y, classes)
+    design = MemoryDesign(labelled(matrix, work.y, classes), matrix.n_jobs)
     problem = Settings(work.C).problem(design)
     weights = np.full((matrix.n_columns + 1, design.shape.n_lanes), 1e-3)
     arrays = [each.view(np.uint8) for each in (matrix.indices, matrix.values) if each is not None]

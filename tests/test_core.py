@@ -49,7 +49,7 @@ def test_passes_match_dense_algebra(form, lanes, exclusive):
         targets = Y = random.integers(2, size=z.shape)
         p, loss = expit(z), (cost * (np.logaddexp(0, z) - Y * z)).sum(axis=0)
         bent = cost * p * (1 - p) * (A @ V)
-    design = MemoryDesign.of(matrix, targets, lanes if exclusive else None, weights, offsets)
+    design = MemoryDesign(labelled(matrix, targets, lanes if exclusive else None, weights, offsets))
     problem = Problem(design, 2.5, Penalty())
     point = problem.evaluate(W, order=2)
     hessians = problem.hessians(point)
@@ -94,7 +94,7 @@ def test_one_hot_fields_are_found_among_other_columns():
     fields = [np.eye(k)[random.integers(k, size=500)] for k in (3, 7, 2)]
     flag, number = random.random((500, 1)) < 0.5, random.normal(size=(500, 1))
     X = np.hstack([number, fields[0], fields[1], flag, number, fields[2]])
-    design = MemoryDesign.of(pack(sparse.csr_matrix(X)), flag)
+    design = MemoryDesign(labelled(pack(sparse.csr_matrix(X)), flag))
     assert design.fields == [slice(1, 4), slice(4, 11), slice(13, 15)]
 
 

@@ -133,22 +133,6 @@ class MemoryDesign(Design):
     def __init__(self, block: Block, n_jobs: int | None = None) -> None:
         self.block, self.n_jobs, self.shape = block, n_jobs, Shape.of(block)
 
-    @classmethod
-    def of(
-        cls,
-        matrix: Matrix,
-        targets: Any,
-        n_classes: int | None = None,
-        weights: np.ndarray | None = None,
-        offsets: np.ndarray | None = None,
-    ) -> "MemoryDesign":
-        """Softmax on class numbers below `n_classes`; or, without it, a model for each 0/1 column.
-
-        Those columns may be a SciPy sparse matrix, or a single one a vector.
-        """
-        block = labelled(matrix, targets, n_classes, weights, offsets)
-        return cls(block, matrix.n_jobs)
-
     @cached_property
     def runs(self) -> list[list[Block]]:
         if not isinstance(self.block.targets, np.ndarray):
@@ -202,7 +186,11 @@ def labelled(
     weights: np.ndarray | None = None,
     offsets: np.ndarray | None = None,
 ) -> Block:
-    """A block whose labels, weights and offsets are checked against the matrix and each other."""
+    """A block whose labels, weights and offsets are checked against the matrix and each other.
+
+    `targets` holds class numbers below `n_classes`, for softmax. Without `n_classes` it holds a 0/1
+    column for each label, dense or sparse; a single one may be a vector.
+    """
     n_rows = matrix.n_rows
     if targets.shape[0] != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {targets.shape[0]}")

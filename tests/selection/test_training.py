@@ -51,7 +51,7 @@ class Elsewhere(Design):
     """Rows that the solvers can reach only through sums."""
 
     def __init__(self, rows):
-        self.inner = MemoryDesign.of(pack(X[rows]), y[rows])
+        self.inner = MemoryDesign(labelled(pack(X[rows]), y[rows]))
         self.shape = self.inner.shape
 
     def total(self, task, *args):

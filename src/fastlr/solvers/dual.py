@@ -37,9 +37,9 @@ def solve(
         estimates = _run_epochs(duals, progress, aim / optimism, range(fewest, most), patience)
         if not np.isfinite(estimates[-1]):  # float32 overflowed
             break
+        # On a copy: going on from the feasible duals would overshoot the intercept's multiplier.
+        best.bound(duals.logits.copy(), np.empty(duals.logits.shape))
         best.offer(duals.coefficients())
-        logits, residuals = duals.logits.copy(), np.empty(duals.logits.shape)
-        rebuilt = best.bound(logits, residuals)
         gap = _worst(best.gap, progress)
         progress.advance(best.objective, best.gap)
         if _epochs_left(before, gap, len(estimates), target) > patience and len(estimates) > 3:
@@ -48,7 +48,7 @@ def solve(
             optimism = max(1.0, min(gap / max(_forecast(estimates), 1e-300), 100))
             fewest = min(2 * fewest, 8)
         elif not progress.finished:
-            duals.logits, duals.residuals, base_gap = logits, residuals, gap
+            rebuilt, base_gap = best.bound(duals.logits, duals.residuals), gap
             duals.rebase(rebuilt, duals.base[-1] + duals.intercept[0])
     return best.coefficients
 
