@@ -87,7 +87,7 @@ cdef class Vocabulary:
 
     def __cinit__(self, keys=(), names=()):
         """Takes ownership of `keys` and of `names`, in which each ends with `NAME_END`."""
-        self.key_list = Growing(np.require(keys, np.uint64, "WA"))
+        self.key_list = Growing(np.require(keys, np.uint64, ["W", "A"]))
         self.name_list = Growing(np.require(names, np.uint8, "W"))
         self.size = self.key_list.size // sizeof(uint64_t)
         if np.count_nonzero(self.names == END_OF_NAME) != self.size:
