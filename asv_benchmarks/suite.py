@@ -13,7 +13,8 @@ class _Brief:
     """A few samples each, so that a commit's whole run takes minutes."""
 
     rounds = 1
-    repeat = (2, 5, 1.0)  # the least, the most, and the seconds to spend
+    # The least, the most, and the seconds to spend. With under 7, asv cannot use its rank test.
+    repeat = (2, 10, 1.0)
     warmup_time = 0
     timeout = 300
 
