@@ -98,7 +98,7 @@ class Evaluation:
         self._totals: defaultdict[str, float] = defaultdict(float)
         # For each class, the weight of: its rows, the rows given it, both, and its probabilities.
         self._sums = np.zeros((4, len(predictor.classes)))
-        self.confusions: Counter[tuple[int, int]] = Counter()  # by (actual, predicted) number
+        self.confusions: Any = Counter()  # float weights, by (actual, predicted) number
 
     def add(self, logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.ndarray:
         """Count some rows. Returns how badly each was got wrong: its log loss, or -1 if right."""

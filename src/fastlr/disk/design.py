@@ -123,5 +123,5 @@ class DiskDesign(Design):
         if any(part.weights is not None for part in parts):
             weights = np.concatenate([weights_of(part) for part in parts])
         if parts[0].offsets is not None:
-            offsets = np.concatenate([part.offsets for part in parts])
+            offsets = np.concatenate([part.offsets for part in parts if part.offsets is not None])
         return Block(matrix, targets, self.shape.n_lanes, weights, offsets)

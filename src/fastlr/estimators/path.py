@@ -70,8 +70,8 @@ def regularization_path(
         rows[step] = _sparse_row(result.coefficients[:-1].T)
         intercepts[step], gaps[step] = result.coefficients[-1], result.gap
     coefs = vstack([rows[step] for step in range(len(Cs))], "csr")
-    intercepts = intercepts[:, 0] if data.kind == "binary" else intercepts
-    return Path(Cs, coefs, intercepts, gaps, data.classes, data.feature_names)
+    shaped = intercepts[:, 0] if data.kind == "binary" else intercepts
+    return Path(Cs, coefs, shaped, gaps, data.classes, data.feature_names)
 
 
 def _sparse_row(array: np.ndarray) -> csr_matrix:

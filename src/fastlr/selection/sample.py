@@ -34,7 +34,7 @@ def stacked(parts: Sequence[Matrix], n_jobs: int | None) -> Matrix:
     """One matrix of these whole ones, in the narrowest form that holds them all."""
     lengths, n_columns = np.concatenate([part.lengths for part in parts]), parts[0].n_columns
     if all(part.indptr is None for part in parts):
-        values = np.concatenate([part.values for part in parts])
+        values = np.concatenate([part.values for part in parts if part.values is not None])
         return Matrix(len(lengths), n_columns, None, None, values, n_jobs)
     dtypes = {part.dtype for part in parts if part.values is not None}
     whole = Matrix.allocate(lengths, n_columns, np.result_type(*dtypes) if dtypes else None, n_jobs)

@@ -96,7 +96,7 @@ def _refuse_nulls(column: pa.Array, name: str) -> None:
 
 
 def one_length(lengths: ArrayLike, name: str) -> int:
-    shortest, longest = np.min(lengths), np.max(lengths)
+    shortest, longest = np.asarray(lengths).min(), np.asarray(lengths).max()
     if shortest != longest:
         raise ValueError(
             f'column "{name}" must have one length in every row, not {shortest} and {longest}'
