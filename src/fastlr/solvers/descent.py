@@ -36,6 +36,11 @@ def descend(point: Point, progress: Progress, direction: Direction) -> Point:
 def advance(progress: Progress, point: Point, step: np.ndarray, decrement: np.ndarray) -> None:
     """Note an iteration, and give up on problems whose classes the coefficients now separate."""
     problem, moved = point.problem, progress.pending
+    idle = moved & (point.objective >= progress.objective * (1 - ROUNDING))
+    if problem.penalty.certifiable and (idle & (point.gap > progress.tol)).any():
+        # The decrement may be about to stand in for the gap. It is only as good as the step was,
+        # so the columns are asked one by one whether it is rounding that holds them up.
+        decrement = np.where(_single_gains(point) > ROUNDING, 1.0, decrement)
     progress.advance(point.objective, point.gap, decrement)
     if not problem.penalty.certifiable:
         progress.step = step if progress.step is None else np.where(moved, step, progress.step)
@@ -43,6 +48,15 @@ def advance(progress: Progress, point: Point, step: np.ndarray, decrement: np.nd
             separated = problem.separates(point.coefficients, slack=0)
             progress.done |= separated
             progress.pending &= ~separated
+
+
+def _single_gains(point: Point) -> np.ndarray:
+    """The share of the objective that moving the best single coefficient could remove."""
+    problem, W = point.problem, point.coefficients[:-1]
+    squares = problem.evaluate(point.coefficients, order=2).moments[-1][:-1]
+    rates = np.maximum(np.maximum(*problem.penalty.rates(W, point.gradient[:-1])), 0)
+    gains = rates * (rates / (2 * (squares + problem.penalty.l2) + 1e-100))
+    return problem.merge(gains.max(axis=0, initial=0)) / point.objective
 
 
 def decrease(point: Point, step: np.ndarray) -> np.ndarray:

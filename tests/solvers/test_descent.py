@@ -1,0 +1,19 @@
+import numpy as np
+from optimality import Reference, sample
+
+from fastlr.design import MemoryDesign, labelled
+from fastlr.packing import pack
+from fastlr.solvers.descent import descend
+from fastlr.solvers.fit import Settings, fit
+from fastlr.solvers.progress import Progress
+
+
+def test_a_method_that_stalls_short_of_the_optimum_keeps_the_certified_gap():
+    X, y = sample(0, 500, 8)
+    design = MemoryDesign(labelled(pack(X), y))
+    best = fit(design, Settings()).coefficients
+    start, progress = best + 0.02, Progress(1, tol=1e-4)
+    descend(Settings().problem(design).evaluate(start), progress, lambda _: np.zeros(start.shape))
+    reference = Reference(X, y)
+    assert not progress.done.any()
+    assert progress.gap >= 1 - reference.objective(best) / reference.objective(start) > 1e-4
