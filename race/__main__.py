@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asv_benchmarks.workloads import CACHE, WORKLOADS
 
-from . import accuracy, interfaces, kernels, machine, matrices, sweep, text
+from . import accuracy, growth, interfaces, kernels, machine, matrices, sweep, text
 
 ON_WORKLOADS = [machine.threads, machine.baseline, machine.memory]
 ON_THEIR_OWN = [
@@ -17,6 +17,7 @@ ON_THEIR_OWN = [
     accuracy.accuracy,
     sweep.sweep,
     kernels.kernels,
+    growth.growth,
 ]
 SECTIONS = {section.__name__: section for section in ON_THEIR_OWN + ON_WORKLOADS}
 

@@ -1,16 +1,13 @@
 """How fastlr uses the machine on the matrix workloads: cores, instructions and memory."""
 
-import ctypes
 import os
-import resource
-from pathlib import Path
 from unittest.mock import patch
 
 from . import tables
 from .contest import time_fit
 from .matrices import L1, NEWTON, loaded
 from .sides import FASTLR, PEERS, compile_in_parent, warm_up
-from .timing import measure
+from .timing import PeakMemory, measure
 
 WORTH_THREADS = 0.1  # seconds
 THREADS_TARGET = 1.5
@@ -46,18 +43,12 @@ def baseline(names):
 
 
 def _added_bytes(side, work, **options):
-    """By how much a fit raises the resident memory of its process, on Linux with glibc."""
-
-    def peak():
-        return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
     def fit():
+        memory = PeakMemory()
         warm_up(side, work)
-        ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse freed pages unseen
-        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-        before = peak()
+        memory.reset()
         side.fit(work, **options)
-        return peak() - before
+        return memory.added()
 
     return measure(lambda: fit, judge=int, repeats=1).verdict
 

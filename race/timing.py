@@ -3,11 +3,14 @@
 The parent itself runs no fit: OpenMP hangs in a child once its parent has used it.
 """
 
+import ctypes
 import multiprocessing
 import os
+import resource
 import traceback
 import warnings
 from math import inf
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -15,6 +18,18 @@ from typing import Any, NamedTuple
 class Timing(NamedTuple):
     seconds: float  # infinite when the call was cut short
     verdict: Any = None
+
+
+class PeakMemory:
+    """By how much this process's resident memory has risen at most, on Linux with glibc."""
+
+    def reset(self):
+        ctypes.CDLL(None).malloc_trim(0)  # or freed pages would be reused unseen
+        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+        self._before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+    def added(self):
+        return 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - self._before)
 
 
 def _child(pipe, prepare, judge, repeats, loops):
