@@ -187,6 +187,27 @@ def copy_transposed(matrix, Py_ssize_t first_row, int64_t[::1] cursors, target):
                     (<float*> out.values)[at] = <float> row.values[e]
 
 
+cdef inline void add_outer(
+    Doubles row, Py_ssize_t length, const double* w, Py_ssize_t lanes, double* out, Py_ssize_t last
+) noexcept nogil:
+    """`add_gram` for one row. Called with a constant 1, its loops over lanes compile away."""
+    cdef Py_ssize_t a, b, k
+    cdef double* line
+    cdef double x, first = w[0]
+    for k in range(lanes):
+        out[(last * (last + 1) + last) * lanes + k] += 0.5 * w[k]
+    for a in range(length):
+        line, x = out + row.indices[a] * (last + 1) * lanes, row.values[a]
+        for k in range(lanes):
+            line[row.indices[a] * lanes + k] += 0.5 * x * x * w[k]
+            line[last * lanes + k] += x * w[k]
+        for b in range(a):
+            for k in range(lanes):
+                line[row.indices[b] * lanes + k] += (
+                    x * (first if lanes == 1 else w[k]) * row.values[b]
+                )
+
+
 def add_gram(matrix, Py_ssize_t stride, const double[:, ::1] weights, double[:, :, ::1] out):
     """Add half of [X 1]ᵀ·diag(w)·[X 1] over every `stride`-th row, for each lane w of `weights`.
 
@@ -194,27 +215,11 @@ def add_gram(matrix, Py_ssize_t stride, const double[:, ::1] weights, double[:, 
     """
     cdef Unpacker source = Unpacker(matrix)
     cdef Doubles row
-    cdef Py_ssize_t i, a, b, k, length, lanes = weights.shape[1], last = source.x.n_columns
-    cdef double* line
-    cdef double* cell
-    cdef const double* w
-    cdef double x, pair
+    cdef Py_ssize_t i, length, lanes = weights.shape[1], last = source.x.n_columns
     with nogil:
         for i in range(weights.shape[0]):
-            length, w = read_row(source, i * stride, &row), &weights[i, 0]
-            for k in range(lanes):
-                out[last, last, k] += 0.5 * w[k]
-            for a in range(length):
-                line, x = &out[row.indices[a], 0, 0], row.values[a]
-                for k in range(lanes):
-                    line[row.indices[a] * lanes + k] += 0.5 * x * x * w[k]
-                    line[last * lanes + k] += x * w[k]
-                if lanes == 1:
-                    x *= w[0]
-                    for b in range(a):
-                        line[row.indices[b]] += x * row.values[b]
-                    continue
-                for b in range(a):
-                    cell, pair = line + row.indices[b] * lanes, x * row.values[b]
-                    for k in range(lanes):
-                        cell[k] += pair * w[k]
+            length = read_row(source, i * stride, &row)
+            if lanes == 1:
+                add_outer(row, length, &weights[i, 0], 1, &out[0, 0, 0], last)
+            else:
+                add_outer(row, length, &weights[i, 0], lanes, &out[0, 0, 0], last)
