@@ -12,10 +12,10 @@ NOTICEABLE = 5e6  # bytes: below this, the allocator's own steps decide the rati
 
 def _cost(prepare, **size):
     """Seconds, and the bytes that the call adds to its own process."""
-    memory = PeakMemory()
+    memory, inputs = PeakMemory(), Inputs(**size)
 
     def warmed():
-        call = prepare(Inputs(**size))
+        call = prepare(inputs)
         call()
         memory.reset()
         return call

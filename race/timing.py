@@ -11,8 +11,15 @@ import traceback
 import warnings
 from math import inf
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any, NamedTuple
+
+import joblib
+from threadpoolctl import threadpool_limits
+
+# After a fork OpenBLAS starts its threads anew on first use, and they spin for about a tenth of a
+# second, taking a core from whatever is being timed. So they are started first, and waited for.
+BLAS_SETTLES = 0.13
 
 
 class Timing(NamedTuple):
@@ -37,6 +44,8 @@ def _child(pipe, prepare, judge, repeats, loops):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # some peers print from C
     try:
         call, least = prepare(), inf
+        threadpool_limits(joblib.cpu_count(), "blas")
+        sleep(BLAS_SETTLES)
         for _ in range(repeats):
             result = None  # freed outside the timing
             pipe.send("started")
