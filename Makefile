@@ -19,10 +19,11 @@ test: $(VENV)/.extra-test $(VENV)/.extra-spark
 	$(BIN)/python -m pytest -q
 	FASTLR_BASELINE=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
+# cython-lint looks for pycodestyle on the PATH.
 lint: $(VENV)/.extra-lint $(VENV)/.extra-test $(VENV)/.extra-spark
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint $(CYTHON_SOURCES)
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
 	$(BIN)/mypy
 
 # The tests on a build with bounds checks and the address and undefined-behaviour sanitisers, in its
