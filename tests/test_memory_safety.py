@@ -3,8 +3,10 @@
 import gc
 import json
 import mmap
+import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -238,8 +240,7 @@ def test_row_offsets_past_2_to_the_31():
     assert_array_equal(distant.select(np.array([4])).values, rows[:, 4].data)
 
 
-@pytest.mark.memory
-def test_a_thousand_fits_do_not_grow_the_process():
+def growth_over_a_thousand_fits():
     wide = sparse.random(300, 2000, 0.01, "csr", random_state=0)
     fits = [
         (LogisticRegression(), *matrix(2000, 10)),
@@ -256,5 +257,13 @@ def test_a_thousand_fits_do_not_grow_the_process():
         return psutil.Process().memory_info().rss, sys.getallocatedblocks()
 
     before = after(100)
-    grown_bytes, grown_objects = np.subtract(after(1000), before)
+    return np.subtract(after(1000), before)
+
+
+@pytest.mark.memory
+def test_a_thousand_fits_do_not_grow_the_process():
+    """In a process of its own: pages that earlier tests freed would return and count as growth."""
+    script = "import test_memory_safety as tests; print(*tests.growth_over_a_thousand_fits())"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=Path(__file__).parent)
+    grown_bytes, grown_objects = map(int, printed.split())
     assert grown_bytes < 2_000_000 and grown_objects < 500
