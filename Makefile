@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(shell find src/fastlr -type f -not -name '*.pyc' -not -name '*.so')
 CYTHON_SOURCES := $(filter %.pyx %.pxd %.pxi,$(SOURCES))
 # The tests that reach the kernels which are built twice.
-KERNEL_TESTS := tests/test_core.py tests/test_packing.py tests/solvers/test_optimality.py
+KERNEL_TESTS := tests/test_core.py tests/data/test_checks.py tests/solvers/test_optimality.py
 
 .PHONY: demo test lint sanitize sanitized-test race bench clean
 

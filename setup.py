@@ -27,11 +27,11 @@ AVX2_FLAGS = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mfma"]
 
 def extension(source: Path) -> Extension:
     flags = FLAGS + AVX2_FLAGS if source.stem.endswith("_avx2") else FLAGS
-    name, path = f"fastlr.{source.stem}", source.as_posix()
+    name, path = ".".join(source.with_suffix("").parts[1:]), source.as_posix()
     return Extension(name, [path], extra_compile_args=flags, extra_link_args=SANITIZERS)
 
 
-sources = sorted(Path("src/fastlr").glob("*.pyx"))
+sources = sorted(Path("src/fastlr").rglob("*.pyx"))
 setup(
     ext_modules=cythonize(
         [extension(source) for source in sources if X86 or not source.stem.endswith("_avx2")],

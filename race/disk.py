@@ -19,8 +19,8 @@ import pyarrow.parquet as pq
 
 import fastlr
 from asv_benchmarks.synthetic import PURCHASE_18_RATES, PURCHASE_FIELDS, purchase_18
-from fastlr import threads
 from fastlr.disk.budget import parse_size
+from fastlr.support import threads
 
 from .tables import hardware, seconds, show, target
 

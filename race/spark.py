@@ -22,8 +22,8 @@ from pyspark.sql.types import ArrayType, ByteType, StructType
 
 from asv_benchmarks.objective import Fit, fit, objectives
 from asv_benchmarks.synthetic import purchase_18
-from fastlr import threads
 from fastlr.spark import LogisticRegression
+from fastlr.support import threads
 
 from .tables import hardware, ratio, seconds, show, target
 

@@ -1,7 +1,7 @@
-"""Writes src/fastlr/_unicode.npz, the character tables of the tokeniser.
+"""Writes src/fastlr/features/text/unicode.npz, the character tables of the tokeniser.
 
 The tables are pinned: saved models depend on them, so they must not follow the Unicode version
-of whichever Python is running. Run this under Python 3.11. `_unicode.pxd` reads the result.
+of whichever Python is running. Run this under Python 3.11. `unicode.pxd` reads the result.
 """
 
 import sys
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 VERSION = "14.0.0"
-TARGET = Path(__file__).parents[1] / "src/fastlr/_unicode.npz"
+TARGET = Path(__file__).parents[1] / "src/fastlr/features/text/unicode.npz"
 BLOCK = 128
 
 SPACE, WORD, UNSPACED, SYMBOL, MODIFIER, JOINER, FLAG = range(7)

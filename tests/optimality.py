@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logsumexp, softmax
 
 from fastlr import LogisticRegression
-from fastlr.threads import serial_blas
+from fastlr.support.threads import serial_blas
 
 
 @dataclass

@@ -10,12 +10,12 @@ import pytest
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from fastlr.design import MemoryDesign, labelled
+from fastlr.data.checks import pack
+from fastlr.data.design import MemoryDesign, labelled
+from fastlr.data.matrix import Matrix
 from fastlr.kernels import core
-from fastlr.matrix import Matrix
-from fastlr.packing import pack
-from fastlr.penalty import Penalty
-from fastlr.problem import Problem
+from fastlr.objective.penalty import Penalty
+from fastlr.objective.problem import Problem
 
 FORMS = ["short ones", "ones", "sparse f4", "sparse f8", "dense f4", "dense f8"]
 

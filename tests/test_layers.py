@@ -1,20 +1,32 @@
-"""Imports point down the table of layers in docs/architecture.md, which names every module."""
+"""A folder is a layer, and imports point down the list in docs/architecture.md."""
 
 import ast
-import re
 from pathlib import Path
 
 import fastlr
 
 PACKAGE = Path(fastlr.__file__).parent
-PAGE = Path(__file__).parents[1] / "docs" / "architecture.md"
-
-
-def depths():
-    """The row of the table, from the top, of each module and subpackage."""
-    table = PAGE.read_text("utf-8").partition("## Layers")[2].partition("\n## ")[0]
-    cells = [line.split("|")[2] for line in table.splitlines() if line.startswith("|")]
-    return {name: row for row, cell in enumerate(cells) for name in re.findall(r"`(\w+)", cell)}
+LAYERS = [
+    "cli",
+    "report",
+    "plot",
+    "spark",
+    "estimators",
+    "disk",
+    "training",
+    "metrics",
+    "predictor",
+    "readers",
+    "features",
+    "labels",
+    "cells",
+    "solvers",
+    "objective",
+    "data",
+    "kernels",
+    "_core",
+    "support",
+]
 
 
 def imports(path):
@@ -27,7 +39,7 @@ def imports(path):
 
 
 def test_imports_point_down_and_scikit_learn_stays_above_the_predictor():
-    depth, faults = depths(), []
+    depth, faults = {name: row for row, name in enumerate(LAYERS)}, []
     for path in PACKAGE.rglob("*.py"):
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         if own.startswith("__"):
@@ -35,6 +47,6 @@ def test_imports_point_down_and_scikit_learn_stays_above_the_predictor():
         for name in imports(path):
             library, part = [*name.split("."), ""][:2]
             up = library == "fastlr" and part != "__version__" and part and depth[part] < depth[own]
-            if up or (library == "sklearn" and depth[own] >= depth["predictor"]):
+            if up or (library == "sklearn" and depth[own] >= depth["metrics"]):
                 faults.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert not faults

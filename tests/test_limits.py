@@ -12,7 +12,7 @@ import pytest
 from sample_models import reviews
 
 import fastlr
-from fastlr import storage
+from fastlr.predictor import storage
 
 pytestmark = [
     pytest.mark.memory,

@@ -17,8 +17,9 @@ from sample_models import FOLDER, matrix, outputs, reviews, table
 from scipy import sparse
 
 import fastlr
-from fastlr import LogisticRegression, storage
-from fastlr.matrix import Matrix
+from fastlr import LogisticRegression
+from fastlr.data.matrix import Matrix
+from fastlr.predictor import storage
 
 REFUSED = (ValueError, TypeError)
 N, D = 60, 6

@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use: scikit-learn takes a second to import, and prediction does without it.
 _HOMES = {
     "read": "readers",
-    "fit_files": "disk.files",
+    "fit_files": "estimators.files",
     "load": "estimators.saving",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",

@@ -2,8 +2,8 @@ from typing import Any
 
 from numpy import ndarray
 
-from fastlr.block import Block
-from fastlr.matrix import Matrix
+from fastlr.data.block import Block
+from fastlr.data.matrix import Matrix
 
 def margins(
     matrix: Matrix, coefficients: ndarray, offsets: ndarray | None, out: ndarray

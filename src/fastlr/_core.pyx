@@ -6,9 +6,9 @@ They trust their arguments: `matrix.pack` and `design` are where users' arrays a
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from fastlr._elementary cimport add_to, exp_negative, largest, total
-from fastlr._loss cimport Labels, Terms, apply_curvature, logistic_terms, softmax_terms
-from fastlr._rows cimport (
+from fastlr.kernels.elementary cimport add_to, exp_negative, largest, total
+from fastlr.kernels.loss cimport Labels, Terms, apply_curvature, logistic_terms, softmax_terms
+from fastlr.kernels.rows cimport (
     DENSE_DOUBLES, DENSE_FLOATS, DOUBLES, FLOATS, GATHER, ONES, SCATTER, SCATTER_SQUARES,
     SHORT_ONES, Matrix, multiply, row_start,
 )
@@ -18,8 +18,8 @@ from libc.math cimport fabs
 
 import numpy as np
 
-include "_layout.pxi"
-include "_coordinates.pxi"
+include "kernels/layout.pxi"
+include "kernels/coordinates.pxi"
 
 # A chunk of rows is small enough that its entries and margins stay in cache between the gather,
 # the loss and the scatter. But large tables would evict each other, so they get long turns.

@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise ImportError("fastlr.plot needs the plot extra: pip install matplotlib") from error
 
-from fastlr.classes import class_number, encode, listed
+from fastlr.labels.classes import class_number, encode, listed
 
 # More lines or dots than these would only blot the picture, and take long to draw.
 MOST_LINES, MOST_DOTS, MOST_IN_LEGEND = 2000, 5000, 12

@@ -95,7 +95,7 @@ def test_batches_change_nothing(run, monkeypatch, data):
     whole = results()
     monkeypatch.setattr("fastlr.readers.files.HEAD_BYTES", 1000)
     monkeypatch.setattr("fastlr.readers.files.BLOCK_BYTES", 2000)
-    monkeypatch.setattr("fastlr.cli.scoring.PIECE_CELLS", 30)
+    monkeypatch.setattr("fastlr.cli.batches.PIECE_CELLS", 30)
     assert results() == whole
 
 

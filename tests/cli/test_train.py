@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import fastlr
-from fastlr.dataset.periods import time_folds
+from fastlr.training.periods import time_folds
 
 
 def test_no_options_give_the_model_that_python_does(run):

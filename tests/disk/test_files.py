@@ -136,7 +136,7 @@ def test_sampled_negatives_of_a_sorted_file_keep_probabilities_true():
 def test_folds_that_run_side_by_side_can_share_the_scratch_files(monkeypatch):
     """The samples are solved in memory, a fold to a thread, and their intercepts from disk."""
     monkeypatch.setattr("fastlr.disk.training.SOLVED_SHARE", 6e-3)
-    monkeypatch.setattr("fastlr.threads.WORK_PER_THREAD", 1)
+    monkeypatch.setattr("fastlr.support.threads.WORK_PER_THREAD", 1)
     X, y = sample(4, 60_000, 3)
     kept = (y == 0) | (np.arange(len(y)) % 50 == 0)
     pd.DataFrame(X[kept], columns=list("abc")).assign(label=y[kept]).to_parquet("rows.parquet")

@@ -15,8 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
 import fastlr
-from fastlr import storage
-from fastlr.predictor import Predictor
+from fastlr.predictor import Predictor, storage
 
 KEPT = sorted(FOLDER.glob("*/*.fastlr"))
 

@@ -83,7 +83,7 @@ def test_a_short_prediction_imports_little(save, content, kinds, unwanted):
     script = f"""
 import sys, numpy
 from fastlr.readers import Source
-from fastlr.writers import write
+from fastlr.readers.writers import write
 source = Source({str(save(content, "data"))!r}, expect={list(kinds)}, predicting=True)
 write({{"a": b["text"], "p": numpy.ones(len(b))}} for b in source.batches(kinds={kinds}))
 assert not (found := {{"pandas", "scipy", "joblib", *{unwanted}}} & set(sys.modules)), found

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from fastlr.curve import Curve
+from fastlr.metrics.curve import Curve
 from fastlr.report.charts import SIZE, calibration, charts
 
 RANDOM = np.random.default_rng(0)

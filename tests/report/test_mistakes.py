@@ -1,6 +1,6 @@
 import pytest
 
-from fastlr.explanations import Explanation, Share
+from fastlr.predictor.explanations import Explanation, Share
 from fastlr.report.mistakes import shares_by_piece
 
 TEXT = "not good, not"

@@ -1,8 +1,8 @@
 import numpy as np
 from optimality import Reference, sample
 
-from fastlr.design import MemoryDesign, labelled
-from fastlr.packing import pack
+from fastlr.data.checks import pack
+from fastlr.data.design import MemoryDesign, labelled
 from fastlr.solvers.descent import descend
 from fastlr.solvers.fit import Settings, fit
 from fastlr.solvers.progress import Progress

@@ -6,7 +6,7 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from fastlr.matrix import Matrix
+from fastlr.data.matrix import Matrix
 from fastlr.spark import LogisticRegression
 from fastlr.spark.pieces import Layout, Piece
 

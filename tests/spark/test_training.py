@@ -144,7 +144,7 @@ def test_executors_import_neither_scikit_learn_nor_mllib():
     modules = ", ".join(f"fastlr.spark.{m}" for m in ("design", "packing", "sample", "scoring"))
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "fastlr.spark.scoring" in loaded
+    assert "fastlr.spark.udf" in loaded
     assert not {"sklearn", "pyspark.ml", "joblib"} & set(loaded)
 
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.atomic import atomic_write
-from fastlr.classes import encode
-from fastlr.cli.choosing import for_model, load_model
+from fastlr.cli.batches import one_row, pieces
 from fastlr.cli.console import aligned, printable, progress
+from fastlr.cli.inputs import for_model, load_model
 from fastlr.cli.outputs import check_output
-from fastlr.cli.scoring import one_row, pieces
-from fastlr.dataset.rows import Rows
-from fastlr.evaluation import Evaluation
+from fastlr.labels.classes import encode
+from fastlr.metrics.evaluation import Evaluation
+from fastlr.readers.rows import Rows
 from fastlr.report import tables
 from fastlr.report.mistakes import WorstMistakes
 from fastlr.report.page import page
+from fastlr.support.atomic import atomic_write
 
 PRINTED_CLASSES = 30
 

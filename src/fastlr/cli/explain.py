@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.cli.choosing import for_model, load_model
+from fastlr.cli.batches import one_row
 from fastlr.cli.console import printable
-from fastlr.cli.scoring import one_row
-from fastlr.explanations import explain, strongest_features
+from fastlr.cli.inputs import for_model, load_model
 from fastlr.predictor import Predictor
+from fastlr.predictor.explanations import explain, strongest_features
 from fastlr.readers.formats import named_format
 
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import fastlr
-from fastlr.cli.choosing import open_source
-from fastlr.columns import id_names, matching_columns
-from fastlr.dataset.header import LABEL_NAMES, column, find_labels, lone_column, named
-from fastlr.dataset.rows import Columns
+from fastlr.cells.names import id_names, matching_columns
+from fastlr.cli.inputs import open_source
 from fastlr.features.table.roles import is_row_id
 from fastlr.readers import Source
+from fastlr.readers.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.readers.rows import Columns
 
 ESTIMATORS = {"text": "TextClassifier", "table": "TableClassifier", "matrix": "LogisticRegression"}
 # The options that are parameters of every estimator, under the same names.

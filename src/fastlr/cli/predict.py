@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr import writers
-from fastlr.cli.choosing import for_model, load_model
+from fastlr.cells.arrow import from_numpy, lists
+from fastlr.cli.batches import pieces
 from fastlr.cli.console import progress
+from fastlr.cli.inputs import for_model, load_model
 from fastlr.cli.outputs import check_output
-from fastlr.cli.scoring import pieces
 from fastlr.predictor import Predictor
-from fastlr.readers.arrays import from_numpy, lists
+from fastlr.readers import writers
 
 
 def run(args: Namespace) -> None:

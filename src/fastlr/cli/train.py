@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import MULTILABEL, codes, encode
+from fastlr.cells.arrow import is_number, is_string
 from fastlr.cli.console import aligned, progress
 from fastlr.cli.outputs import check_output
 from fastlr.cli.plan import Plan, make_plan
-from fastlr.dataset import labelling
-from fastlr.dataset.periods import moments, time_folds
-from fastlr.dataset.rows import Columns, Rows, check_alike, report_unlabelled
 from fastlr.disk.budget import parse_size, threads_within
 from fastlr.disk.needs import refuse_if_too_large
+from fastlr.labels.classes import MULTILABEL, codes, encode
 from fastlr.predictor import Predictor
-from fastlr.readers import Source
-from fastlr.readers.arrays import is_number, is_string
+from fastlr.readers import Source, labelling
 from fastlr.readers.formats import named_format
+from fastlr.readers.rows import Columns, Rows, check_alike, report_unlabelled
+from fastlr.training.periods import moments, time_folds
 
 # The share of rows held out for the validation score, when nothing else calls for folds.
 HOLD_OUT = 0.2
@@ -69,7 +68,7 @@ def fit_in_memory(plan: Plan) -> tuple[Any, int]:
 def fit_on_disk(plan: Plan, memory: int, scratch: str | None) -> tuple[Any, int]:
     """As `fit_in_memory`, within `memory` bytes."""
     with progress("training"):
-        from fastlr.disk.files import fit_source  # only now, as scikit-learn is slow to load
+        from fastlr.estimators.files import fit_source  # only now, as scikit-learn is slow to load
 
         model, choices = _estimator(plan), (plan.valid, plan.positive, plan.time)
         fit_source(model, plan.source, plan.columns, memory, scratch, *choices)

@@ -11,8 +11,8 @@ from typing import Self, TypeVar
 
 import psutil
 
-from fastlr import threads
 from fastlr.solvers.fit import LANES_PER_GROUP
+from fastlr.support import threads
 
 Item = TypeVar("Item")
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlr.classes import MOST_CLASSES
-from fastlr.dataset.rows import Columns, report_unlabelled
+from fastlr.cells.arrow import from_numpy, is_list
+from fastlr.labels.classes import MOST_CLASSES
 from fastlr.readers import Source
-from fastlr.readers.arrays import from_numpy, is_list
+from fastlr.readers.rows import Columns, report_unlabelled
 
 
 class Census(NamedTuple):

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import vstack
 
-from fastlr.block import Block, Sums
-from fastlr.design import Design, Shape, total_on_threads
+from fastlr.data.block import Block, Sums
+from fastlr.data.checks import shifted
+from fastlr.data.design import Design, Shape, total_on_threads
+from fastlr.data.matrix import Matrix
 from fastlr.disk.scratch import Loader, Scratch
-from fastlr.matrix import Matrix
-from fastlr.packing import shifted
-from fastlr.selection.rows import weights_of
-from fastlr.selection.sample import stacked
+from fastlr.training.start import stacked
+from fastlr.training.weights import weights_of
 
 # Takes a block and its rows' places among the folds, and gives the rows to keep.
 Change = Callable[[Block, Any], Block]

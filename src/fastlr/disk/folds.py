@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.block import Block
-from fastlr.selection.splits import strata
+from fastlr.data.block import Block
+from fastlr.training.folds import strata
 
 # Its multiples, modulo 1, spread evenly over any range after any number of them.
 GOLDEN = (5**0.5 - 1) / 2

@@ -4,10 +4,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlr.dataset.rows import Columns
 from fastlr.disk.budget import available, spelt
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.readers import Source
+from fastlr.readers.rows import Columns
 
 # No data grows more than this many times between the file and the end of the fit.
 MOST_GROWTH = 200

@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr import threads
-from fastlr.block import Block
-from fastlr.classes import encode
-from fastlr.csr import Csr
-from fastlr.dataset.rows import Columns, Rows, take
-from fastlr.design import labelled
+from fastlr.data.block import Block
+from fastlr.data.checks import narrowed, pack, trusted
+from fastlr.data.csr import Csr
+from fastlr.data.design import labelled
+from fastlr.data.matrix import Matrix
 from fastlr.disk.budget import Budget, resident
 from fastlr.features import Weighted
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.text import TextFeaturizer, TextOptions
-from fastlr.matrix import Matrix
-from fastlr.packing import narrowed, pack, trusted
+from fastlr.labels.classes import encode
 from fastlr.readers import Source
 from fastlr.readers.files import in_parallel
+from fastlr.readers.rows import Columns, Rows, take
+from fastlr.support import threads
 
 # A block's entries and its rows' curvature stay in cache from the read to the last sum.
 BLOCK_BYTES = 2**22

@@ -9,25 +9,33 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastlr.block import Block
-from fastlr.classes import MULTILABEL, codes
-from fastlr.csr import Csr
-from fastlr.dataset.periods import period_starts
-from fastlr.design import Design, MemoryDesign
+from fastlr.data.block import Block
+from fastlr.data.checks import as_csr
+from fastlr.data.csr import Csr
+from fastlr.data.design import Design, MemoryDesign
 from fastlr.disk.budget import Budget
 from fastlr.disk.design import DiskDesign
 from fastlr.disk.folds import Range, shuffled_ranges
 from fastlr.estimators.base import adopt, recipe_for
 from fastlr.estimators.parameters import wanted_cv
 from fastlr.features.text import TextFeaturizer
-from fastlr.features.text_columns import count_documents
-from fastlr.packing import as_csr
-from fastlr.selection import rows, sample
-from fastlr.selection.naive_bayes import column_factors
-from fastlr.selection.search import Fold
-from fastlr.selection.training import train
+from fastlr.features.text.counts import count_documents
+from fastlr.labels.classes import MULTILABEL, codes
 from fastlr.solvers.costs import MOST_HESSIAN_CELLS
 from fastlr.solvers.fit import Settings, fit
+from fastlr.training.naive_bayes import column_factors
+from fastlr.training.periods import period_starts
+from fastlr.training.pipeline import train
+from fastlr.training.search import Fold
+from fastlr.training.start import as_start, bytes_to_fit, loosened
+from fastlr.training.weights import (
+    class_weighted,
+    counted,
+    sample_negatives,
+    take,
+    weights_by_class,
+    weights_of,
+)
 
 # Shares of the room. Rows take twice their size while they are gathered, and again when solved.
 HELD_SHARE, SOLVED_SHARE = 0.3, 0.2
@@ -61,7 +69,7 @@ class Training:
         if not (positive + negative).any():
             raise ValueError("sample_weight is zero for every row")
         totals = np.append(negative, positive) if kind == "binary" else positive
-        class_weights = rows.class_weights(model.class_weight, classes, totals)
+        class_weights = weights_by_class(model.class_weight, classes, totals)
         recipe = recipe_for(model, classes, kind, class_weights)
         self.recipe = replace(recipe, settings=self._within_budget(recipe.settings))
         self.random = np.random.default_rng(recipe.settings.seed)
@@ -120,7 +128,7 @@ class Training:
         """The share of the rows that can be held out in memory, by all folds together."""
         shape = design.shape
         scores = shape.n_rows * (BYTES_PER_HELD_ROW + BYTES_PER_MARGIN * shape.n_lanes)
-        needed = 2 * sample.bytes_to_fit(shape) + scores
+        needed = 2 * bytes_to_fit(shape) + scores
         return min(HELD_SHARE * self.budget.room / needed, MOST_HELD / shape.n_rows)
 
     def _fold(self, span: Range, share: float, load: Callable) -> list[Fold]:
@@ -134,7 +142,7 @@ class Training:
 
     def _held(self, design: DiskDesign, span: Range, factors: Any, share: float) -> Block:
         def held(block: Block, places: Any) -> Block:
-            wanted = rows.weights_of(block) > 0
+            wanted = weights_of(block) > 0
             wanted &= True if places is None else span.held(places)
             return self._scaled(self._drawn(block, share, wanted), factors)
 
@@ -143,7 +151,7 @@ class Training:
     def _drawn(self, block: Block, share: float, wanted: Any = True) -> Block:
         """Every block gives some rows, since they may be sorted."""
         lucky = self.random.random(block.matrix.n_rows) < share
-        return rows.take(block, np.flatnonzero(lucky & wanted))
+        return take(block, np.flatnonzero(lucky & wanted))
 
     def _factors(self, span: Range | None) -> np.ndarray | None:
         """For text, naive Bayes' scale of each column, from the rows that are trained on."""
@@ -153,7 +161,7 @@ class Training:
         counts = np.zeros((self.n_classes if exclusive else 1, self.packed.shape.n_columns))
         totals = np.zeros(len(counts))
         for block, places in self.packed.read():
-            weights = rows.weights_of(block) * (True if span is None else span.trained(places))
+            weights = weights_of(block) * (True if span is None else span.trained(places))
             classes = codes(block.targets, self.kind) if exclusive else np.zeros(len(weights), int)
             totals += np.bincount(classes, weights, len(totals))
             for k in np.unique(classes):
@@ -176,12 +184,12 @@ class Training:
         """The rows to train on and, if their negatives are a sample, all of them."""
 
         def weighted(block: Block, places: Any) -> Block:
-            block = block if span is None else rows.counted(block, span.trained(places))
+            block = block if span is None else counted(block, span.trained(places))
             block = self._scaled(block, factors)
-            return rows.class_weighted(block, self.kind, self.recipe.class_weights)
+            return class_weighted(block, self.kind, self.recipe.class_weights)
 
         def sampled(block: Block, _: None) -> Block:
-            block = rows.sample_negatives(block, rate, self.random)
+            block = sample_negatives(block, rate, self.random)
             if block.offsets is not None:  # one for all blocks, though some have no negatives
                 block.offsets[:] = -np.log(rate)
             return block
@@ -195,18 +203,18 @@ class Training:
 
     def _loaded(self, design: DiskDesign, share: float) -> Design:
         """In memory if there is room, where the quicker methods can have the rows."""
-        if sample.bytes_to_fit(design.shape) > share * self.budget.room:
+        if bytes_to_fit(design.shape) > share * self.budget.room:
             return design
         return MemoryDesign(design.gathered(lambda block, _: block), self.budget.n_jobs)
 
     def _start(self, design: Design) -> np.ndarray | None:
         if not isinstance(design, DiskDesign):
             return None
-        share = SOLVED_SHARE * self.budget.room / sample.bytes_to_fit(design.shape)
+        share = SOLVED_SHARE * self.budget.room / bytes_to_fit(design.shape)
         drawn = design.gathered(lambda block, _: self._drawn(block, min(share, START_SHARE)))
-        if drawn.matrix.n_rows < design.shape.n_columns or not rows.weights_of(drawn).any():
+        if drawn.matrix.n_rows < design.shape.n_columns or not weights_of(drawn).any():
             return None  # too few rows to say much about most columns
         settings, grid = self.recipe.settings, self.recipe.grid
-        settings = sample.loosened(replace(settings, C=grid.Cs.min()) if grid else settings)
+        settings = loosened(replace(settings, C=grid.Cs.min()) if grid else settings)
         first = fit(MemoryDesign(drawn, self.budget.n_jobs), settings)
-        return sample.as_start(first.coefficients, design)
+        return as_start(first.coefficients, design)

@@ -7,20 +7,28 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 
-from fastlr.block import Block
-from fastlr.classes import encode, find_classes
-from fastlr.design import Design, MemoryDesign, labelled
+from fastlr.data.block import Block
+from fastlr.data.checks import pack
+from fastlr.data.design import Design, MemoryDesign, labelled
+from fastlr.data.matrix import Matrix
 from fastlr.estimators import parameters
 from fastlr.estimators.fitted import FittedClassifier
 from fastlr.features import Featurizer
-from fastlr.matrix import Matrix
-from fastlr.packing import pack
+from fastlr.labels.classes import encode, find_classes
 from fastlr.predictor import Predictor
-from fastlr.selection import rows, splits
-from fastlr.selection.search import Fold, Grid
-from fastlr.selection.splits import Split
-from fastlr.selection.training import Recipe, Trained, train
 from fastlr.solvers.fit import Fit, Settings
+from fastlr.training.folds import Split, from_splitter, shuffled, strata
+from fastlr.training.pipeline import Recipe, Trained, train
+from fastlr.training.search import Fold, Grid
+from fastlr.training.weights import (
+    class_totals,
+    class_weighted,
+    counted,
+    sample_negatives,
+    stand_in,
+    take,
+    weights_by_class,
+)
 
 # 16 GB, of which a fit needs a few copies.
 MOST_COEFFICIENTS = 2**31
@@ -129,15 +137,15 @@ class Classifier(FittedClassifier):
             raise ValueError(f"groups has shape {np.shape(groups)}; expected ({n_rows},)")
         if parameters.is_real(cv):
             together = self._copies(data) if groups is None else np.asarray(groups)
-            return splits.shuffled(data.block, data.kind, cv, recipe.settings.seed, together)
-        arguments = np.empty((n_rows, 0)), splits.strata(data.block, data.kind), groups
-        return splits.from_splitter(cv, n_rows, lambda splitter: splitter.split(*arguments))
+            return shuffled(data.block, data.kind, cv, recipe.settings.seed, together)
+        arguments = np.empty((n_rows, 0)), strata(data.block, data.kind), groups
+        return from_splitter(cv, n_rows, lambda splitter: splitter.split(*arguments))
 
     def _fold(self, data: Data, recipe: Recipe, split: Split) -> Fold:
         counts = np.bincount(split[0], minlength=data.block.matrix.n_rows)
         block, _ = self._adapted(data, counts)
-        design, unsampled = designs_for(self, data, rows.counted(block, counts), recipe)
-        return Fold(design, rows.take(block, split[1]), unsampled)
+        design, unsampled = designs_for(self, data, counted(block, counts), recipe)
+        return Fold(design, take(block, split[1]), unsampled)
 
     def _validation_rows(self, data: Data, featurizer: Featurizer | None, given: Any) -> Block:
         if not isinstance(given, tuple | list) or not 2 <= len(given) <= 4:
@@ -173,8 +181,8 @@ def training_data(model: Classifier, X: Any, y: Any, sample_weight: Any, offset:
         )
     class_weights = None
     if model.class_weight is not None:
-        totals = rows.class_totals(block, kind)
-        class_weights = rows.class_weights(model.class_weight, classes, totals)
+        totals = class_totals(block, kind)
+        class_weights = weights_by_class(model.class_weight, classes, totals)
     return Data(block, classes, kind, featurizer, names, class_weights)
 
 
@@ -202,12 +210,12 @@ def designs_for(
     model: Classifier, data: Data, block: Block, recipe: Recipe
 ) -> tuple[MemoryDesign, Design | None]:
     """The rows to train on and, if their negatives are a sample, what stands for all."""
-    block = rows.class_weighted(block, data.kind, data.class_weights)
+    block = class_weighted(block, data.kind, data.class_weights)
     if model.negative_rate is None or model.negative_rate == 1:
         return MemoryDesign(block, model.n_jobs), None
     random = np.random.default_rng(recipe.settings.seed)
-    sample = rows.sample_negatives(block, model.negative_rate, random)
-    unsampled = rows.stand_in(block, model.negative_rate, random)
+    sample = sample_negatives(block, model.negative_rate, random)
+    unsampled = stand_in(block, model.negative_rate, random)
     return MemoryDesign(sample, model.n_jobs), MemoryDesign(unsampled, model.n_jobs)
 
 

@@ -10,12 +10,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
-from fastlr import explanations
-from fastlr.classes import dense, encode
 from fastlr.estimators.saving import SaveMixin
-from fastlr.predictor import Predictor, probabilities
-from fastlr.selection.scores import Outcomes
-from fastlr.selection.thresholds import as_target, thresholds
+from fastlr.labels.classes import dense, encode
+from fastlr.metrics.outcomes import Outcomes
+from fastlr.predictor import explanations
+from fastlr.predictor.predictor import Predictor, probabilities
+from fastlr.training.thresholds import as_target, thresholds
 
 _BY_HAND = frozenset({"coef_", "intercept_", "classes_"})
 

@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastlr.classes import codes
+from fastlr.data.checks import as_csr
 from fastlr.estimators.base import training_data
 from fastlr.estimators.matrices import MatrixClassifier
-from fastlr.packing import as_csr
+from fastlr.labels.classes import codes
 from fastlr.predictor import Predictor
-from fastlr.selection.naive_bayes import gaussian_coefficients
-from fastlr.selection.rows import weights_of
-from fastlr.selection.search import Grid
+from fastlr.training.naive_bayes import gaussian_coefficients
+from fastlr.training.search import Grid
+from fastlr.training.weights import weights_of
 
 
 class LogisticRegression(MatrixClassifier):

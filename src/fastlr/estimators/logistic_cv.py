@@ -8,7 +8,6 @@ import numpy as np
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from fastlr.classes import MULTILABEL, encode
 from fastlr.estimators import parameters
 from fastlr.estimators.base import (
     Data,
@@ -19,13 +18,13 @@ from fastlr.estimators.base import (
     warn_if_unfinished,
 )
 from fastlr.estimators.matrices import MatrixClassifier
-from fastlr.estimators.scoring import LOG_LOSS, fold_scorer, scorer_for
-from fastlr.selection import splits
-from fastlr.selection.record import Record
-from fastlr.selection.scores import Outcomes
-from fastlr.selection.search import Best, Fold, Grid, search
-from fastlr.selection.splits import Split
-from fastlr.selection.training import Recipe, refit, settle
+from fastlr.estimators.scorers import LOG_LOSS, fold_scorer, scorer_for
+from fastlr.labels.classes import MULTILABEL, encode
+from fastlr.metrics.outcomes import Outcomes
+from fastlr.training.folds import Split, from_splitter, strata
+from fastlr.training.pipeline import Recipe, refit, settle
+from fastlr.training.record import Record
+from fastlr.training.search import Best, Fold, Grid, search
 
 # The non-zeros of the folds' paths that a model keeps. More are found again if they are read.
 MOST_KEPT_COEFFICIENTS = 2**20
@@ -153,17 +152,17 @@ class LogisticRegressionCV(MatrixClassifier):
         cv, block = 5 if self.cv is None else self.cv, data.block
         if parameters.is_real(cv) and (cv < 1 or to_split.get("groups") is not None):
             return self._splits(cv, data, to_split.get("groups"), recipe)
-        y = splits.strata(block, data.kind)
+        y = strata(block, data.kind)
         if not parameters.is_real(cv):
             y = y if data.kind in MULTILABEL else data.classes[y]
-            return splits.from_splitter(cv, len(y), lambda cv: cv.split(X, y, **to_split))
+            return from_splitter(cv, len(y), lambda cv: cv.split(X, y, **to_split))
         # A row with no weight takes no place in a fold.
         rows = np.arange(len(y)) if block.weights is None else np.flatnonzero(block.weights)
         classes = None if data.kind in MULTILABEL else y[rows]
         if self.cv is None:  # fewer folds where no class has the rows for five
             most = len(rows) if classes is None else np.bincount(classes).max()
             cv = int(np.clip(most, 2, cv))
-        cuts = splits.from_splitter(cv, len(rows), lambda cv: cv.split(rows, classes), classes)
+        cuts = from_splitter(cv, len(rows), lambda cv: cv.split(rows, classes), classes)
         return [(rows[train], rows[held]) for train, held in cuts]
 
     def _search(

@@ -13,13 +13,13 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from fastlr.classes import encode
-from fastlr.csr import Csr
-from fastlr.design import MemoryDesign
+from fastlr.data.checks import pack
+from fastlr.data.csr import Csr
+from fastlr.data.design import MemoryDesign
 from fastlr.estimators.base import Classifier, Data, unfeatured, with_matrix
-from fastlr.packing import pack
+from fastlr.labels.classes import encode
 from fastlr.predictor import Predictor
-from fastlr.selection.inference import Summary, summarise
+from fastlr.training.inference import Summary, summarise
 
 # `pack` checks the values and copies them only if it must, so scikit-learn is told to do neither.
 _AS_IT_IS = {"accept_sparse": True, "dtype": [np.float64, np.float32], "ensure_all_finite": False}

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.classes import MULTILABEL
-from fastlr.predictor import checked_threshold
-from fastlr.selection.thresholds import as_target
+from fastlr.labels.classes import MULTILABEL
+from fastlr.predictor.predictor import checked_threshold
 from fastlr.solvers.select import SOLVERS
+from fastlr.training.thresholds import as_target
 
 # With no `cv`: the folds for C="auto"; those for a threshold, whose models must be more like the
 # final one; and the share held out for calibration, which estimates a single number.

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fastlr.design import MemoryDesign
+from fastlr.data.design import MemoryDesign
 from fastlr.estimators import parameters
 from fastlr.estimators.base import designs_for, recipe_for, training_data, warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
-from fastlr.selection.walk import Walk
 from fastlr.solvers.fit import Settings, fit
+from fastlr.training.walk import Walk
 
 # The largest C of a default path, over the smallest.
 PATH_SPAN = 1e3

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import fastlr
-from fastlr import storage
-from fastlr.predictor import Predictor, featurizer_from_state
+from fastlr.predictor import storage
+from fastlr.predictor.predictor import Predictor, featurizer_from_state
 
 # The estimators that a file may name, and the input that each takes.
 CLASSIFIERS = {

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from fastlr.csr import Csr
+from fastlr.data.csr import Csr
 from fastlr.estimators.base import Classifier
 from fastlr.estimators.table_encoder import TableAttributes
 from fastlr.features.table import TableFeaturizer, TableOptions

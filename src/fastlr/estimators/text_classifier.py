@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import Tags
 
-from fastlr.block import Block
-from fastlr.classes import MULTILABEL, codes
+from fastlr.data.block import Block
+from fastlr.data.checks import as_csr, trusted
 from fastlr.estimators.base import Classifier, Data
 from fastlr.features.text import TextFeaturizer, TextOptions
-from fastlr.features.text_columns import class_counts, copy_keys
-from fastlr.packing import as_csr, trusted
-from fastlr.selection.naive_bayes import column_factors
-from fastlr.selection.rows import weights_of
+from fastlr.features.text.counts import class_counts, copy_keys
+from fastlr.labels.classes import MULTILABEL, codes
+from fastlr.training.naive_bayes import column_factors
+from fastlr.training.weights import weights_of
 
 
 class TextClassifier(Classifier):

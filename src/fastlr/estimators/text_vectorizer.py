@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlr.csr import Csr
+from fastlr.data.csr import Csr
 from fastlr.estimators.saving import SaveMixin
 from fastlr.features.text import TextFeaturizer, TextOptions
 

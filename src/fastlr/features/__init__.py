@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fastlr.csr import Csr
+from fastlr.data.csr import Csr
 
 # What a model file can hold: JSON values, numeric NumPy arrays, and lists and dicts of those.
 State = dict[str, Any]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from fastlr.readers.arrays import strings
+from fastlr.cells.arrow import strings
 from fastlr.readers.files import File
 from fastlr.readers.sheet import SAMPLE_ROWS, Layout, Sheet, find_header, first_row, tidy
 

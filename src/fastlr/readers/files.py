@@ -13,7 +13,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import IO, Any, TypeVar
 
-from fastlr import threads
+from fastlr.support import threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlr.readers.arrays import string_lists, strings
+from fastlr.cells.arrow import string_lists, strings
 from fastlr.readers.files import File, quoted
 from fastlr.readers.sheet import Layout, Sheet
 

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlr import _libsvm, threads
-from fastlr.csr import Csr
-from fastlr.packing import MOST_COLUMNS
-from fastlr.readers.arrays import blank, from_numpy, is_list, to_numpy
+from fastlr.cells.arrow import blank, from_numpy, is_list, to_numpy
+from fastlr.data.checks import MOST_COLUMNS
+from fastlr.data.csr import Csr
+from fastlr.readers import _libsvm
 from fastlr.readers.files import File, in_parallel, quoted
+from fastlr.support import threads
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
-from fastlr.readers.arrays import string_lists, strings
+from fastlr.cells.arrow import string_lists, strings
 from fastlr.readers.files import File
 from fastlr.readers.sheet import Layout, Sheet
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fastlr.columns import folded, numbered
-from fastlr.readers.arrays import (
+from fastlr.cells.arrow import (
     contiguous,
     from_numpy,
     string_buffers,
@@ -16,6 +15,7 @@ from fastlr.readers.arrays import (
     to_numpy,
     trimmed,
 )
+from fastlr.cells.names import folded, numbered
 
 # Rows looked at to find the header: more than any title has, with enough data below it.
 SAMPLE_ROWS = 100

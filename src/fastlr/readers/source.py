@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlr.columns import find_column, folded
+from fastlr.cells.names import find_column, folded
 from fastlr.readers import libsvm
 from fastlr.readers.files import File
 from fastlr.readers.formats import FORMATS, OPENERS, detect

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from fastlr import threads
-from fastlr.readers.arrays import contiguous, is_list, is_number, is_string
+from fastlr.cells.arrow import contiguous, is_list, is_number, is_string
 from fastlr.readers.sheet import Sheet
+from fastlr.support import threads
 
 if TYPE_CHECKING:
-    from fastlr.readers.cells import Tally
+    from fastlr.readers.tally import Tally
 
 IMPOSED = {"string": pa.string(), "number": pa.float64(), "date": pa.timestamp("us")}
 # Nanoseconds to look at or convert one cell, to judge whether threads pay.
@@ -47,7 +47,7 @@ class Typer:
             self.inferred.append(name)
         for owner, tallies, field in zip(self.owners, self.tallies, stored, strict=True):
             if kind != "string" and not (kind == "number" and _casts_to_number(field.type)):
-                from fastlr.readers.cells import Tally  # loads pyarrow.compute
+                from fastlr.readers.tally import Tally  # loads pyarrow.compute
 
                 tallies[name] = Tally(owner, name, kind, stated)
 
@@ -81,7 +81,7 @@ class Typer:
         for at, batch in batches:
             self.observe(at, batch)
         for name in self.inferred:
-            from fastlr.readers.cells import infer_type
+            from fastlr.readers.tally import infer_type
 
             self.types[name] = infer_type([tallies[name] for tallies in self.tallies])
             if is_string(self.types[name]):
@@ -92,7 +92,7 @@ class Typer:
     def convert(self, at: int, batch: pa.Table) -> pa.Table:
         tallies, spellings = self.tallies[at], {}
         if tallies:
-            from fastlr.readers.cells import choose_spellings
+            from fastlr.readers.tally import choose_spellings
 
             spellings = choose_spellings(tallies, self.types, self.sheets[at].semicolons)
 

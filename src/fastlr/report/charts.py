@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.curve import Curve
+from fastlr.metrics.curve import Curve
 
 # The plotting area, and the margins around it that hold the ticks and titles.
 SIZE, LEFT, TOP, RIGHT, BOTTOM = 200, 44, 8, 12, 38

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.classes import codes, dense
-from fastlr.explanations import Explanation
+from fastlr.labels.classes import codes, dense
 from fastlr.predictor import Predictor
+from fastlr.predictor.explanations import Explanation
 
 MOST_MISTAKES = 20
 

@@ -6,9 +6,9 @@ from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
-from fastlr.evaluation import Evaluation
-from fastlr.explanations import explain, strongest_features
+from fastlr.metrics.evaluation import Evaluation
 from fastlr.predictor import Predictor
+from fastlr.predictor.explanations import explain, strongest_features
 from fastlr.report import tables
 from fastlr.report.charts import charts
 from fastlr.report.mistakes import Mistake, shares_by_piece

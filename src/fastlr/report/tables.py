@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from fastlr.curve import LIFT_SHARE
-from fastlr.evaluation import Evaluation
+from fastlr.metrics.curve import LIFT_SHARE
+from fastlr.metrics.evaluation import Evaluation
 
 Table = list[list[str]]
 

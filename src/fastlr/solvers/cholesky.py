@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlr.problem import Point, Problem
+from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import quadratic
 from fastlr.solvers.descent import descend, settle
 from fastlr.solvers.progress import Progress

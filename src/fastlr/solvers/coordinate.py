@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from fastlr.design import MemoryDesign
+from fastlr.data.design import MemoryDesign
+from fastlr.data.matrix import Matrix
 from fastlr.kernels import core
-from fastlr.matrix import Matrix
-from fastlr.problem import Point, Problem
+from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import cholesky, costs
 from fastlr.solvers.preconditioner import CANCELLED
 from fastlr.solvers.progress import Progress

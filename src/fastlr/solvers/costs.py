@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastlr.problem import Problem
+from fastlr.objective.problem import Problem
 from fastlr.solvers.cholesky import first_stride
 
 # The most numbers in the explicit Hessians of one fit: 200 MB, and a second or so to factorise.

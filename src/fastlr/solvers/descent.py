@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastlr.design import Design
-from fastlr.penalty import Penalty
-from fastlr.problem import Point, Problem
+from fastlr.data.design import Design
+from fastlr.objective.penalty import Penalty
+from fastlr.objective.problem import Point, Problem
 from fastlr.solvers.progress import ROUNDING, Progress
 
 # Gives a step that keeps within the bounds, or None to hand over to another method.

@@ -5,7 +5,7 @@ Epochs estimate the gap for free, so a certificate is paid for only when it is l
 
 import numpy as np
 
-from fastlr.problem import Problem
+from fastlr.objective.problem import Problem
 from fastlr.solvers.dual_state import DUAL_GAP_FLOOR, Certificate, Duals
 from fastlr.solvers.progress import Progress
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlr import threads
-from fastlr.design import WORK_PER_BLOCK, MemoryDesign
+from fastlr.data.design import WORK_PER_BLOCK, MemoryDesign
 from fastlr.kernels import core
-from fastlr.problem import GAP_FLOOR, Problem
+from fastlr.objective.problem import GAP_FLOOR, Problem
 from fastlr.solvers.descent import best_intercepts
+from fastlr.support import threads
 
 # The augmented term's weight over the mean squared norm: more would slow every row's step.
 AUGMENTATION = 0.05

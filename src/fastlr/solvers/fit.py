@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fastlr import threads
-from fastlr.design import Design, MemoryDesign
-from fastlr.penalty import Penalty
-from fastlr.problem import Problem
+from fastlr.data.design import Design, MemoryDesign
+from fastlr.objective.penalty import Penalty
+from fastlr.objective.problem import Problem
 from fastlr.solvers import costs, select
 from fastlr.solvers.progress import Progress
+from fastlr.support import threads
 
 HISTORY = np.dtype([("solver", "U18"), ("objective", "f8"), ("gap", "f8"), ("time", "f8")])
 # The intercept of a label that never occurs: a probability of 1e-13.

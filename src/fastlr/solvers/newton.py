@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fastlr.problem import Point, Problem
+from fastlr.objective.problem import Point, Problem
 from fastlr.solvers.descent import decrease, descend, settle
 from fastlr.solvers.preconditioner import Preconditioner
 from fastlr.solvers.progress import Progress

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.penalty import dots
-from fastlr.problem import Point
+from fastlr.objective.penalty import dots
+from fastlr.objective.problem import Point
 
 # A centred second moment below this share of the raw one is rounding.
 CANCELLED = 1e-12

@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from fastlr.problem import GAP_FLOOR, Point
+from fastlr.objective.problem import GAP_FLOOR, Point
 
 # A relative change of the objective that float64 can barely tell from rounding.
 ROUNDING = 1e-13

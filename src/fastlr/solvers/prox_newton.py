@@ -7,8 +7,8 @@ from itertools import cycle
 
 import numpy as np
 
-from fastlr.design import MemoryDesign
-from fastlr.problem import Point, Problem
+from fastlr.data.design import MemoryDesign
+from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import costs
 from fastlr.solvers.cholesky import CholeskyStep
 from fastlr.solvers.coordinate import CoordinateStep

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from fastlr.design import MemoryDesign
-from fastlr.problem import Problem
+from fastlr.data.design import MemoryDesign
+from fastlr.objective.problem import Problem
 from fastlr.solvers import cholesky, costs, dual, newton, prox_newton, textbook
 from fastlr.solvers.progress import Progress
 

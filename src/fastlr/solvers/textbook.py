@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.problem import Point, Problem
+from fastlr.objective.problem import Point, Problem
 from fastlr.solvers.descent import decrease, line_search, settle
 from fastlr.solvers.newton import NewtonStep
 from fastlr.solvers.progress import Progress

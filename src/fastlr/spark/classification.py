@@ -14,7 +14,7 @@ from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.saving import from_predictor
 from fastlr.features.text import TextFeaturizer
 from fastlr.predictor import Predictor
-from fastlr.spark import columns, scoring, training
+from fastlr.spark import schema, training, udf
 from fastlr.spark.design import Round
 from fastlr.spark.packing import Packer
 from fastlr.spark.params import LogisticParams
@@ -86,7 +86,7 @@ class LogisticRegression(
         return self.setParams(fitIntercept=value)
 
     def _fit(self, dataset: DataFrame) -> "LogisticRegressionModel":
-        columns.require_classic(dataset)
+        schema.require_classic(dataset)
         self._check_ranges()
         frame, packer = self._inputs(dataset)
         settings = self._settings()
@@ -103,10 +103,10 @@ class LogisticRegression(
 
     def _inputs(self, dataset: DataFrame) -> tuple[DataFrame, Packer]:
         weight = self.getWeightCol() if self.isDefined(self.weightCol) else None
-        features, is_text = columns.features(dataset, self.getFeaturesCol())
+        features, is_text = schema.features(dataset, self.getFeaturesCol())
         used = [features.alias("features")]
-        used += [columns.label(dataset, self.getLabelCol()).alias("label")]
-        used += [columns.weight(dataset, weight).alias("weight")] if weight else []
+        used += [schema.label(dataset, self.getLabelCol()).alias("label")]
+        used += [schema.weight(dataset, weight).alias("weight")] if weight else []
         featurizer = TextFeaturizer.hashed(self.getOrDefault(self.n_features)) if is_text else None
         packer = Packer(self.getFeaturesCol(), self.getLabelCol(), weight, featurizer)
         return dataset.select(used), packer
@@ -170,18 +170,18 @@ class LogisticRegressionModel(
         """What `transform` would put in the prediction column for one vector or string."""
         predictor = self._deciding()
         row = [value] if isinstance(value, str) else value.toArray()[None]
-        return scoring.outputs(predictor, predictor.logits(row))[-1].tolist()[0]
+        return udf.outputs(predictor, predictor.logits(row))[-1].tolist()[0]
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        columns.require_classic(dataset)
+        schema.require_classic(dataset)
         predictor, name = self._deciding(), self.getFeaturesCol()
-        features, is_text = columns.features(dataset, name)
+        features, is_text = schema.features(dataset, name)
         if is_text != bool(predictor.featurizer):
             fitted = "vectors" if is_text else "strings"
             raise TypeError(
                 f'the model was fitted on {fitted}, which column "{name}" does not hold'
             )
-        scores = scoring.scores(predictor, features, name)
+        scores = udf.scores(predictor, features, name)
         added = {
             self.getRawPredictionCol(): array_to_vector(scores["rawPrediction"]),
             self.getProbabilityCol(): array_to_vector(scores["probability"]),

@@ -9,11 +9,11 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 from pyspark import TaskContext
 
-from fastlr.csr import Csr
+from fastlr.cells.arrow import is_list, to_numpy
+from fastlr.data.checks import LARGEST_SQUARED_NORM, narrowed, pack
+from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.features.text import TextFeaturizer
-from fastlr.matrix import Matrix
-from fastlr.packing import LARGEST_SQUARED_NORM, narrowed, pack
-from fastlr.readers.arrays import is_list, to_numpy
 from fastlr.spark.pieces import MOST_CLASSES, Piece, too_many_classes
 
 

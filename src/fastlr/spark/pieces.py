@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.block import Block, Sums
-from fastlr.design import labelled
-from fastlr.matrix import Matrix
-from fastlr.packing import shifted
+from fastlr.data.block import Block, Sums
+from fastlr.data.checks import shifted
+from fastlr.data.design import labelled
+from fastlr.data.matrix import Matrix
 
 # Past this, a label column is taken for a mistake, such as a column of IDs.
 MOST_CLASSES = 10_000

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from pyspark import TaskContext
 
-from fastlr.design import MemoryDesign
-from fastlr.selection.sample import stacked
+from fastlr.data.design import MemoryDesign
 from fastlr.solvers.fit import Fit, Settings, fit
 from fastlr.spark.pieces import Layout, Piece
+from fastlr.training.start import stacked
 
 
 def draw(share: float, piece: Piece) -> Piece:

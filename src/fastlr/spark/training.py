@@ -11,14 +11,14 @@ from pyspark import RDD, StorageLevel
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 
-from fastlr.design import Shape
-from fastlr.selection.sample import as_start, bytes_to_fit, loosened
+from fastlr.data.design import Shape
 from fastlr.solvers.fit import Fit, Settings, fit
 from fastlr.spark import sample
-from fastlr.spark.columns import declared_classes
 from fastlr.spark.design import SparkDesign
 from fastlr.spark.packing import Packer, one_length
 from fastlr.spark.pieces import MOST_CLASSES, Layout, Survey, too_many_classes
+from fastlr.spark.schema import declared_classes
+from fastlr.training.start import as_start, bytes_to_fit, loosened
 
 # The share of the task's memory that a sample takes. All other cores wait while it is fitted.
 SAMPLE_SHARE = 0.25

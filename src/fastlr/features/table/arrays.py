@@ -11,10 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlr import _table
-from fastlr.features.table import values
-from fastlr.features.table.frames import Cells
-from fastlr.readers.arrays import (
+from fastlr.cells.arrow import (
     blank,
     from_numpy,
     is_number,
@@ -25,7 +22,9 @@ from fastlr.readers.arrays import (
     to_numpy,
     trimmed,
 )
-from fastlr.readers.numbers import cast
+from fastlr.cells.numbers import cast
+from fastlr.features.table import _table, values
+from fastlr.features.table.frames import Cells
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 

@@ -7,11 +7,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from fastlr import _table
+from fastlr.cells.arrow import string_buffers
 from fastlr.features import State
-from fastlr.features.table import arrays, values
+from fastlr.features.table import _table, arrays, values
 from fastlr.features.table.frames import Cells
-from fastlr.readers.arrays import string_buffers
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]

@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlr import _table, threads
-from fastlr.csr import Csr
+from fastlr.data.csr import Csr
 from fastlr.features import State, Weighted, weighted
-from fastlr.features.table import arrays
+from fastlr.features.table import _table, arrays
 from fastlr.features.table.columns import COLUMN_TYPES, DateColumn, about, require, saved
 from fastlr.features.table.fitting import Survey
 from fastlr.features.table.frames import Cells, as_frame
@@ -17,6 +16,7 @@ from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
 from fastlr.features.table.roles import ROLES, Roles
 from fastlr.features.text import TextFeaturizer, TextOptions
+from fastlr.support import threads
 
 # The entries that a text is taken to add to a row, when rows are cut into blocks.
 TEXT_ENTRIES = 200

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastlr import _table, threads
-from fastlr.columns import id_names
+from fastlr.cells.names import id_names
 from fastlr.features import Weighted
-from fastlr.features.table import roles
+from fastlr.features.table import _table, roles
 from fastlr.features.table.columns import Column, about
 from fastlr.features.table.frames import Frame
 from fastlr.features.table.layout import Cross, Layout, blocks
@@ -24,6 +23,7 @@ from fastlr.features.table.summaries import (
     Summary,
     second_sightings,
 )
+from fastlr.support import threads
 
 # Nanoseconds, roughly, to convert and count one cell.
 CELL_WORK = 10

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from fastlr.columns import find_column
+from fastlr.cells.names import find_column
 
 # An Arrow column or, where Arrow has no one type for them, the Python values.
 Cells: TypeAlias = pa.Array | pa.ChunkedArray | list

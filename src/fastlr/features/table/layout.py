@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr import _table, threads
-from fastlr.csr import Csr
+from fastlr.data.csr import Csr
 from fastlr.features import State
+from fastlr.features.table import _table
 from fastlr.features.table.columns import Column, Field, about, hashed_field, require, saved
 from fastlr.features.table.frames import Cells
 from fastlr.features.table.options import check_added_entries, count_products
+from fastlr.support import threads
 
 # Nanoseconds, roughly, to make one entry of the matrix.
 ENTRY_WORK = 4

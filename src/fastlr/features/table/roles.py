@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlr.columns import find_column
+from fastlr.cells.arrow import is_string, plain, strings, trimmed
+from fastlr.cells.names import find_column
+from fastlr.cells.numbers import IDENTIFIER
 from fastlr.features.table import arrays, values
 from fastlr.features.table.frames import Cells
 from fastlr.features.table.options import TableOptions
-from fastlr.readers.arrays import is_string, plain, strings, trimmed
-from fastlr.readers.numbers import IDENTIFIER
 
 ROLES = ("number", "category", "date", "text", "drop")
 

@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlr import _table
-from fastlr.features.table import arrays
+from fastlr.features.table import _table, arrays
 from fastlr.features.table.columns import CategoryColumn, DateColumn, NumberColumn
 from fastlr.features.table.frames import Cells
 from fastlr.features.table.options import TableOptions

@@ -1,0 +1,1 @@
+"""Single cells and column names: the one grammar of numbers, dates and missing values."""

@@ -1,0 +1,138 @@
+"""Opening the files and the model that the options name, and matching their columns."""
+
+import re
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fastlr.cells.names import find_column, folded, matching_columns
+from fastlr.predictor import Predictor
+from fastlr.readers import Source
+from fastlr.readers.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.readers.labelling import separators_for
+from fastlr.readers.rows import Columns
+
+# What people call a column of text. Any other first line of a lone column may be one of the texts.
+TEXT_NAME = re.compile(
+    r"(text|review|comment|content|message|sentence|body|title|description|feedback|tweet)s?"
+    r"( text| body)?|评论|评价|文本|内容|(评论|评价)内容"
+)
+
+
+def open_source(
+    paths: Sequence[str], args: Namespace, expect: Sequence[str], predicting: bool = False
+) -> Source:
+    return Source(
+        paths,
+        format=args.format,
+        encoding=args.encoding,
+        header=not args.no_header,
+        decimal=args.decimal,
+        dayfirst=args.dayfirst,
+        zero_based=args.zero_based,
+        expect=[part for name in expect for part in (name, *name.split(","))],
+        predicting=predicting,
+        n_jobs=args.threads,
+    )
+
+
+def load_model(args: Namespace) -> Predictor:
+    predictor = Predictor.load(args.model)
+    if args.text and predictor.input != "text":
+        raise ValueError(
+            f"--text is for a model of text, and {args.model} takes a {predictor.input}"
+        )
+    return predictor if args.threshold is None else predictor.with_threshold(args.threshold)
+
+
+def for_model(
+    predictor: Predictor, args: Namespace, keep: Sequence[str] = (), labelled: bool = False
+) -> tuple[Source, Columns]:
+    """The files in `args.data`, and the columns of them that a model needs."""
+    kinds = _kinds(predictor, args.text)
+    labels = (args.label or _trained_labels(predictor)) if labelled else []
+    expect = [*kinds, *keep, *labels, *(LABEL_NAMES if labelled else ())] if kinds else []
+    source = open_source(args.data, args, expect, predicting=True)
+    columns = Columns(predictor.input, n_columns=predictor.n_features)
+    if labelled:
+        columns = _with_labels(columns, source, predictor, args)
+    columns = replace(columns, carried=dict.fromkeys(named(source, keep), source.as_written))
+
+    if source.format == "libsvm" and predictor.input == "matrix":
+        return source, replace(columns, first_index=predictor.first_index)
+    taken = [*columns.labels, columns.weight, *(predictor.label_columns or LABEL_NAMES)]
+    others = [name for name in source.columns if name not in taken]
+    if predictor.input == "text" and not args.text:
+        kinds = {_text_column(source, next(iter(kinds)), others): "string"}
+    elif not kinds:
+        kinds = dict.fromkeys(_positional(source, predictor.n_features, others, columns), "number")
+    for name in kinds:
+        column(source, name)
+    return source, replace(columns, features=list(kinds), kinds=kinds)
+
+
+def _kinds(predictor: Predictor, text: str | None) -> dict[str, str]:
+    if predictor.input == "text":
+        return {text or predictor.text_column or "text": "string"}
+    if predictor.input == "table":
+        return predictor.featurizer.kinds  # type: ignore[union-attr]
+    return dict.fromkeys(predictor.feature_names or (), "number")
+
+
+def _trained_labels(predictor: Predictor) -> list[str]:
+    by_name = predictor.kind == "labels" and predictor.classes.dtype.kind in "OU"
+    return predictor.label_columns or (predictor.classes.tolist() if by_name else [])
+
+
+def _with_labels(
+    columns: Columns, source: Source, predictor: Predictor, args: Namespace
+) -> Columns:
+    trained = _trained_labels(predictor)
+    usable = any(matching_columns(name, source.columns) for name in trained)
+    numbered_columns = any(re.fullmatch(r"column\d+", name) for name in trained)
+    given = args.label or (trained if usable or numbered_columns else [])
+    text = list(_kinds(predictor, args.text)) if predictor.input == "text" else []
+    separators = separators_for(predictor.classes) if predictor.multilabel else ""
+    return replace(
+        columns,
+        labels=find_labels(source, given, text),
+        separators=re.escape(args.label_separator or "") or separators,
+        weight=args.weight and column(source, args.weight),
+    )
+
+
+def _text_column(source: Source, trained: str, others: list[str]) -> str:
+    """The column that the model was trained on or, failing that, the only one that there is."""
+    if source.format in ("text", "fasttext"):
+        return "text"
+    if matching_columns(trained, source.columns):
+        return trained
+    lone = lone_column(others)
+    if lone is None or not _is_heading(lone, source):
+        try:
+            return find_column(trained, source.columns, source.name)
+        except ValueError as error:
+            advice = "Name the text's column with --text; with no header, pass --no-header"
+            raise ValueError(f"{error}. {advice}") from None
+    if lone != "text" and not re.fullmatch(r"column\d+", lone):
+        warnings.warn(f'reading the text from the column headed "{lone}"', stacklevel=2)
+    return lone
+
+
+def _is_heading(name: str, source: Source) -> bool:
+    """Whether a column's name is surely one, and not a first row that would get no answer."""
+    keyed = source.format in ("parquet", "jsonl") or re.fullmatch(r"column\d+", name)
+    beside_a_heading = any(not other.startswith("column") for other in {*source.columns} - {name})
+    return bool(keyed or beside_a_heading or TEXT_NAME.fullmatch(folded(name)))
+
+
+def _positional(source: Source, n_features: int, others: list[str], columns: Columns) -> list[str]:
+    """The columns for a model of a matrix that had no names."""
+    for names in (others, [name for name in others if name not in columns.carried]):
+        if len(names) == n_features and source.format != "text":
+            return names
+    raise ValueError(
+        f"the model takes a LIBSVM file or {n_features:,} columns of numbers, but {source.name} "
+        f"reads as {source.format} with {len(others):,}; if it is LIBSVM, pass --format libsvm"
+    )

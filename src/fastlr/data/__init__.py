@@ -1,0 +1,1 @@
+"""The training rows: a matrix, blocks of labelled rows, and designs that sum passes over them."""

@@ -1,0 +1,215 @@
+"""The training data as sums over blocks of rows: the seam between solvers and where rows live."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from math import ceil, sqrt
+from typing import Any
+
+import numpy as np
+
+from fastlr.data import block as passes
+from fastlr.data.block import Block, Sums
+from fastlr.data.matrix import Matrix, per_lane
+from fastlr.kernels import core
+from fastlr.support import threads
+from fastlr.support.lazy import cached_property
+
+# Work in one call of a kernel, about a twentieth of a second: Ctrl-C is heard between calls.
+WORK_PER_BLOCK = 50_000_000
+# Columns at which a one-hot field is looked for, from the left, before giving up on the rest.
+MOST_FIELD_TRIES = 1000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What choosing a solver needs to know about the data."""
+
+    n_rows: int
+    n_columns: int
+    n_lanes: int
+    softmax: bool
+    nnz: int
+    dense: bool = False
+    ones: bool = False  # every stored value is 1
+    overhead: float = 50_000  # nanoseconds that a pass takes however few the rows
+
+    @classmethod
+    def of(cls, block: Block) -> "Shape":
+        matrix = block.matrix
+        sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
+        return cls(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
+
+    @property
+    def work(self) -> float:
+        """Roughly the nanoseconds that one thread takes for one pass."""
+        per_entry = (0.4 if self.dense else 1) * (1 + (self.n_lanes - 1) / 4)
+        return self.nnz * per_entry + 5 * self.n_rows * self.n_lanes
+
+
+class Design(ABC):
+    """Anything that can sum a pass over its blocks: memory, files or a cluster."""
+
+    shape: Shape
+
+    @abstractmethod
+    def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        """`task(blocks, *args)` summed over runs of blocks that together hold each row once."""
+
+    def with_lanes(self, lanes: np.ndarray) -> "Design":
+        """Only these lanes, given in rising order."""
+        if len(lanes) == self.shape.n_lanes:
+            return self
+        return _Mapped(self, replace(self.shape, n_lanes=len(lanes)), Block.with_lanes, lanes)
+
+    def frozen(self, coefficients: np.ndarray) -> "Design":
+        """No columns, and the margins under `coefficients` as offsets."""
+        return _Mapped(self, replace(self.shape, n_columns=0, nnz=0), Block.frozen, coefficients)
+
+    @cached_property
+    def label_weights(self) -> Sums:
+        """The weight of each lane's positive rows, and of the others."""
+        return self.total(passes.label_weights, self.shape.n_lanes)
+
+    @cached_property
+    def fields(self) -> list[slice]:
+        """Runs of columns that add up to 1 in every row: one-hot encoded fields."""
+        top = min(2**52 // self.shape.n_rows, 2**62 // (self.shape.nnz + 1))
+        (sums,) = self.total(passes.fingerprints, self.shape.n_columns, top)
+        whole, marks = int(sums[-1]), sums[:-1].clip(0, sums[-1]).astype(np.int64)
+        # Other columns get a mark that spoils the sum of any run they are in.
+        others = marks != sums[:-1]
+        if others.all():
+            return []
+        marks[others] = 1
+        through, fields, start = np.cumsum(marks), [], 0
+        for _ in range(MOST_FIELD_TRIES):
+            if start == len(marks):
+                break
+            aim = through[start] - marks[start] + whole
+            last = min(int(through.searchsorted(aim)), len(marks) - 1)
+            if through[last] == aim:
+                fields.append(slice(start, last + 1))
+            start = fields[-1].stop if through[last] == aim else start + 1
+        return fields
+
+
+class _Mapped(Design):
+    """Another design, with `change(block, argument)` applied to each block as it goes by."""
+
+    def __init__(self, source: Design, shape: Shape, change: Callable, argument: Any) -> None:
+        self.source, self.shape, self.change = source, shape, (change, argument)
+
+    def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        return self.source.total(_on_changed, *self.change, task, *args)
+
+
+def _on_changed(
+    blocks: Iterable[Block], change: Callable, argument: Any, task: Callable[..., Sums], *args: Any
+) -> Sums:
+    return task((change(block, argument) for block in blocks), *args)
+
+
+def add(first: Sums, second: Sums) -> Sums:
+    """The sum of two results of one pass, made in the first one's arrays."""
+    for total, more in zip(first, second, strict=True):
+        total += more
+    return first
+
+
+def total_on_threads(
+    runs: Sequence[Iterable[Block]], task: Callable[..., Sums], *args: Any
+) -> Sums:
+    """One thread for each run of blocks. Sums are added in a fixed order, for repeatable bits."""
+    if len(runs) == 1:
+        return task(threads.watch(runs[0]), *args)
+    return reduce(add, threads.run(lambda run: task(threads.watch(run), *args), runs, len(runs)))
+
+
+class MemoryDesign(Design):
+    """All rows at hand, which the methods that visit single rows or columns need."""
+
+    def __init__(self, block: Block, n_jobs: int | None = None) -> None:
+        self.block, self.n_jobs, self.shape = block, n_jobs, Shape.of(block)
+
+    @cached_property
+    def runs(self) -> list[list[Block]]:
+        if not isinstance(self.block.targets, np.ndarray):
+            return [[self.block]]
+        shape = self.shape
+        count = threads.count(self.n_jobs, shape.work)
+        # Each thread's sums are as long as the columns, and one thread adds them all up.
+        count = min(count, ceil(sqrt((shape.nnz + shape.n_rows) / (shape.n_columns + 1))))
+        each = ceil(shape.work / count / WORK_PER_BLOCK)
+        blocks = [self.block[rows] for rows in self.block.matrix.spans(count * each)]
+        return [blocks[span] for span in threads.spans(len(blocks), count)]
+
+    def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
+        return total_on_threads(self.runs, task, *args)
+
+    def curvature(self, C: float, coefficients: np.ndarray) -> np.ndarray:
+        """Every row's curvature (for softmax, probabilities), as lanes × rows."""
+        parts = [block.curvature(C, coefficients).T for run in self.runs for block in run]
+        return np.concatenate(parts, axis=1, out=np.empty((len(parts[0]), self.shape.n_rows)))
+
+    def transposed_product(self, values: np.ndarray) -> np.ndarray:
+        """[X 1]ᵀ·values."""
+        matrix = self.block.matrix
+
+        def part(rows: slice) -> Sums:
+            product = np.zeros((matrix.n_columns + 1, values.shape[1]))
+            core.add_transposed(matrix[rows], values[rows], product)
+            return (product,)
+
+        return reduce(add, threads.run(part, matrix.spans(len(self.runs)), len(self.runs)))[0]
+
+    def with_lanes(self, lanes: np.ndarray) -> "MemoryDesign":
+        if len(lanes) == self.shape.n_lanes and isinstance(self.block.targets, np.ndarray):
+            return self
+        return MemoryDesign(self.block.with_lanes(lanes), self.n_jobs)
+
+    def with_matrix(self, matrix: Matrix) -> "MemoryDesign":
+        return MemoryDesign(replace(self.block, matrix=matrix), self.n_jobs)
+
+    def with_margins(self, margins: np.ndarray) -> "MemoryDesign":
+        return MemoryDesign(self.block.with_margins(margins), self.n_jobs)
+
+    def frozen(self, coefficients: np.ndarray) -> "MemoryDesign":
+        return MemoryDesign(self.block.frozen(coefficients), self.n_jobs)
+
+
+def labelled(
+    matrix: Matrix,
+    targets: Any,
+    n_classes: int | None = None,
+    weights: np.ndarray | None = None,
+    offsets: np.ndarray | None = None,
+) -> Block:
+    """A block whose labels, weights and offsets are checked against the matrix and each other.
+
+    `targets` holds class numbers below `n_classes`, for softmax. Without `n_classes` it holds a 0/1
+    column for each label, dense or sparse; a single one may be a vector.
+    """
+    n_rows = matrix.n_rows
+    if targets.shape[0] != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {targets.shape[0]}")
+    if not isinstance(targets, np.ndarray):
+        targets = targets.astype(bool).astype(np.uint8).tocsc()
+    elif n_classes is None:
+        targets = np.ascontiguousarray(targets != 0).view(np.uint8)
+        targets = targets[:, None] if targets.ndim == 1 else targets
+    elif targets.ndim != 1 or (n_rows and not 0 <= targets.min() <= targets.max() < n_classes):
+        raise ValueError(f"class numbers must be a vector of 0..{n_classes - 1}")
+    else:
+        targets = np.require(targets, np.int32, ["C", "A"])
+    n_lanes = n_classes or targets.shape[1]
+    if weights is not None:
+        weights = np.require(weights, np.float64, ["C", "A"])
+        if weights.shape != (n_rows,):
+            raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},)")
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("sample_weight contains a negative, NaN or infinite value")
+    if offsets is not None:
+        offsets = per_lane(offsets, (n_rows, n_lanes))
+    return Block(matrix, targets, n_lanes, weights, offsets)

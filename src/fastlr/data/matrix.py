@@ -1,0 +1,218 @@
+"""A checked matrix in one of the few forms that the kernels read, and ways to lay it out anew."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastlr.kernels import core
+from fastlr.support import threads
+from fastlr.support.lazy import cached_property
+
+Result = TypeVar("Result")
+
+# A column whose spread is below this share of its size loses six digits in every second moment.
+FAR_FROM_ZERO = 1e-3
+
+
+@dataclass(eq=False)
+class Matrix:
+    """Sparse rows, or dense ones if `indptr` is None. Never written to: it may be the caller's.
+
+    `indptr` need not start at 0, so that a span of rows is a view.
+    """
+
+    n_rows: int
+    n_columns: int
+    indptr: np.ndarray | None  # int64
+    indices: np.ndarray | None  # int32; after `compact`, perhaps uint16
+    values: np.ndarray | None  # float32 or float64; None when all are 1
+    n_jobs: int | None = None
+
+    @classmethod
+    def without_columns(cls, n_rows: int, n_jobs: int | None = None) -> "Matrix":
+        return cls(n_rows, 0, None, None, np.empty((n_rows, 0)), n_jobs)
+
+    @classmethod
+    def allocate(
+        cls, lengths: np.ndarray, n_columns: int, dtype: Any, n_jobs: int | None = None
+    ) -> "Matrix":
+        """Room for sparse rows of these lengths, with values of `dtype` or, for None, none."""
+        indptr = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=indptr[1:])
+        values = None if dtype is None else np.empty(indptr[-1], dtype)
+        return cls(len(lengths), n_columns, indptr, np.empty(indptr[-1], np.int32), values, n_jobs)
+
+    @property
+    def nnz(self) -> int:
+        if self.indptr is None:
+            return self.n_rows * self.n_columns
+        return int(self.indptr[-1] - self.indptr[0])
+
+    @property
+    def dtype(self) -> Any:
+        return None if self.values is None else self.values.dtype
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        if self.indptr is None:
+            return np.full(self.n_rows, self.n_columns)
+        return np.diff(self.indptr)
+
+    @cached_property
+    def norms(self) -> np.ndarray:
+        """Each row's squared norm."""
+        norms = np.empty(self.n_rows)
+        self.each(lambda rows: core.row_norms(self[rows], norms[rows]))
+        return norms
+
+    def __getitem__(self, rows: slice) -> "Matrix":
+        count = rows.stop - rows.start
+        if count == self.n_rows:
+            return self
+        if self.indptr is None:
+            assert self.values is not None
+            return Matrix(count, self.n_columns, None, None, self.values[rows], self.n_jobs)
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        return Matrix(count, self.n_columns, indptr, self.indices, self.values, self.n_jobs)
+
+    def spans(self, parts: int) -> list[slice]:
+        """The rows cut into `parts` spans of nearly equal work."""
+        if self.indptr is None or parts == 1 or not self.nnz:
+            return threads.spans(self.n_rows, parts)
+        marks = self.indptr[0] + self.nnz * np.arange(1, parts) // parts
+        cuts = [0, *np.searchsorted(self.indptr, marks).tolist(), self.n_rows]
+        return [slice(start, stop) for start, stop in pairwise(cuts)]
+
+    def each(self, function: Callable[[slice], Result], lanes: int = 1) -> list[Result]:
+        """Call `function` on one span of rows per thread."""
+        count = threads.count(self.n_jobs, (self.nnz + self.n_rows) * (1 + lanes // 4) / 2)
+        return threads.run(function, self.spans(count), count)
+
+    def margins(self, coefficients: np.ndarray, offsets: np.ndarray | None = None) -> np.ndarray:
+        """`X @ coefficients[:-1] + coefficients[-1] + offsets`, as rows × lanes."""
+        shape = (self.n_rows, coefficients.shape[1])
+        if len(coefficients) != self.n_columns + 1:
+            raise ValueError(
+                f"X has {self.n_columns} features, but the model expects {len(coefficients) - 1}"
+            )
+        offsets = None if offsets is None else per_lane(offsets, shape)
+        out = np.empty(shape)
+
+        def fill(rows: slice) -> None:
+            shift = None if offsets is None else offsets[rows]
+            core.margins(self[rows], coefficients, shift, out[rows])
+
+        self.each(fill, shape[1])
+        return out
+
+    def take(self, rows: np.ndarray) -> "Matrix":
+        """A copy of these rows."""
+        rows = np.arange(self.n_rows, dtype=np.int64)[rows]
+        if self.indptr is None:
+            assert self.values is not None
+            return replace(self, n_rows=len(rows), values=self.values[rows])
+        taken = Matrix.allocate(self.lengths[rows], self.n_columns, self.dtype, self.n_jobs)
+        assert self.indices is not None
+        taken.indices = np.empty(taken.nnz, self.indices.dtype)
+        taken.each(lambda part: core.copy_rows(self, rows[part], taken[part]))
+        return taken
+
+    def select(self, columns: np.ndarray) -> "Matrix":
+        """A copy of these distinct columns."""
+        if self.indptr is None:
+            assert self.values is not None
+            return replace(self, n_columns=len(columns), values=self.values.take(columns, axis=1))
+        kept, places = np.zeros(self.n_columns, np.uint8), np.full(self.n_columns, -1, np.int32)
+        kept[columns], places[columns] = 1, np.arange(len(columns))
+        lengths = np.empty(self.n_rows, np.int64)
+        self.each(lambda rows: core.count_kept(self[rows], kept, lengths[rows]))
+        selected = Matrix.allocate(lengths, len(columns), self.dtype, self.n_jobs)
+        self.each(lambda rows: core.copy_kept(self[rows], places, selected[rows]))
+        return selected
+
+    @cached_property
+    def _column_counts(self) -> list[tuple[slice, np.ndarray]]:
+        """Spans of rows, each with its number of entries in every column."""
+
+        def count(rows: slice) -> tuple[slice, np.ndarray]:
+            counts = np.zeros(self.n_columns, np.int64)
+            core.count_columns(self[rows], counts)
+            return rows, counts
+
+        return self.each(count)
+
+    @property
+    def column_lengths(self) -> np.ndarray:
+        return np.sum([counts for _, counts in self._column_counts], axis=0)
+
+    @cached_property
+    def transposed(self) -> "Matrix":
+        """The columns as sparse rows, in float32: enough for a Hessian, not for a gradient."""
+        spans, counts = zip(*self._column_counts, strict=True)
+        ends = np.cumsum(counts, axis=0)
+        dtype = None if self.values is None else np.float32
+        out = Matrix.allocate(ends[-1], self.n_rows, dtype, self.n_jobs)
+        assert out.indptr is not None
+        cursors = out.indptr[:-1] + ends - counts
+        threads.run(
+            lambda k: core.copy_transposed(self[spans[k]], spans[k].start, cursors[k], out),
+            range(len(spans)),
+            len(spans),
+        )
+        return out
+
+    def compact(self) -> "Matrix":
+        """The same rows with the narrowest indices, for storing or sending."""
+        if self.indices is None or self.values is not None or self.n_columns > 2**16:
+            return self
+        return replace(self, indices=self.indices.astype(np.uint16))
+
+    @cached_property
+    def centred(self) -> tuple["Matrix", np.ndarray] | None:
+        """A copy with columns like 7e7 ± 2 moved to zero, and each column's move; None if none is.
+
+        The subtraction is exact, as the two numbers are within a factor of two, and a free
+        intercept absorbs it: the problem is the same, but its second moments keep their digits.
+        """
+        if self.values is None or not self.nnz:
+            return None
+        columns, first = self._row(0)
+        for i in self.n_rows // 2, self.n_rows - 1:
+            (others, theirs), row = self._row(i), np.zeros(self.n_columns, first.dtype)
+            row[others] = theirs
+            values = row[columns]
+            # Equal small values are most likely indicators, which are well enough as they are.
+            near = abs(values - first) < FAR_FROM_ZERO * abs(first)
+            near &= (values != first) | (abs(first) * FAR_FROM_ZERO > 1)
+            columns, first = columns[near], first[near]
+            if not len(columns):
+                return None
+        shift, moved = np.zeros(self.n_columns), self.values.copy()
+        for column, level in zip(columns, first, strict=True):
+            cells = np.s_[:, column] if self.indices is None else self.indices == column
+            ratios = moved[cells] / level
+            if len(ratios) == self.n_rows and ratios.min() > 0.5 and ratios.max() < 2:
+                shift[column] = level
+                moved[cells] -= level
+        return (replace(self, values=moved), shift) if shift.any() else None
+
+    def _row(self, i: int) -> tuple[np.ndarray, np.ndarray]:
+        assert self.values is not None
+        if self.indptr is None or self.indices is None:
+            return np.arange(self.n_columns), self.values[i]
+        entries = slice(self.indptr[i], self.indptr[i + 1])
+        return self.indices[entries], self.values[entries]
+
+
+def per_lane(offsets: Any, shape: tuple[int, int]) -> np.ndarray:
+    """Offsets, one per row or one per row and lane, as a checked rows × lanes array."""
+    offsets = np.asarray(offsets, np.float64)
+    if offsets.shape not in ((), shape[:1], (shape[0], 1), shape):
+        raise ValueError(f"offset has shape {offsets.shape}; expected {shape[:1]} or {shape}")
+    if not np.isfinite(offsets).all():
+        raise ValueError("offset contains NaN or infinity")
+    columns = offsets[:, None] if offsets.ndim == 1 else offsets
+    return np.require(np.broadcast_to(columns, shape), requirements=["C", "A"])

@@ -1,0 +1,299 @@
+"""Texts to sparse rows or straight to margins, without the GIL.
+
+The steps, a file each: `unicode` normalises, `tokens` splits, `ngrams` counts, and
+`vocabulary` finds the columns.
+"""
+
+cimport cython
+from libc.math cimport log, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+
+from fastlr.kernels.bytes cimport Buffer, reserve
+from fastlr.features.text.ngrams cimport (
+    LONGEST_NGRAM,
+    Gram,
+    Reader,
+    Recipe,
+    find_slot,
+    read_terms,
+    release,
+    terms_of,
+)
+from fastlr.kernels.rows cimport prefetch
+from fastlr.features.text.tokens cimport Token
+from fastlr.features.text.unicode cimport Character, Composition, Span, Text, Unicode
+
+import os
+
+import numpy as np
+
+cdef uint64_t SALT = int.from_bytes(os.urandom(8), "little") | 1
+
+include "batch.pxi"
+include "vocabulary.pxi"
+
+
+cdef enum:
+    TABULATED_COUNTS = 64  # a rarer, higher count costs a logarithm
+    ENTRIES_AHEAD = 48  # between asking for a weight and reading it: enough to hide a cache miss
+
+MOST_TOKENS_IN_A_GRAM = LONGEST_NGRAM
+WEIGHTINGS = ("tfidf", "count", "binary")
+
+
+cdef enum Weighting:  # in the order of WEIGHTINGS
+    TFIDF
+    COUNT
+    BINARY
+
+# Under tf-idf. A word has several character grams, which at full weight would drown it.
+cdef double CHARACTER_GRAM_WEIGHT = 0.7
+
+
+cdef const void* address(array) except NULL:
+    cdef const uint8_t[::1] memory = array.reshape(-1).view(np.uint8)
+    return &memory[0]
+
+
+with np.load(os.path.join(os.path.dirname(__file__), "unicode.npz")) as _archive:
+    _tables = dict(_archive)
+cdef Unicode UNICODE = Unicode(
+    <const uint16_t*>address(_tables["blocks"]),
+    <const Character*>address(_tables["characters"]),
+    <const uint32_t*>address(_tables["expansions"]),
+    <const Composition*>address(_tables["compositions"]),
+    len(_tables["compositions"]),
+)
+
+
+@cython.final
+cdef class Scratch:
+    """One call's working memory."""
+
+    cdef Reader reader
+    cdef Buffer columns, values
+
+    def __dealloc__(self):
+        release(&self.reader)
+        free(self.columns.data)
+        free(self.values.data)
+
+
+@cython.final
+cdef class Analyzer:
+    """Reads texts by one recipe, into the columns of a vocabulary or into hash buckets."""
+
+    cdef Recipe recipe
+    cdef Weighting weighting
+    cdef double tabulated[2][TABULATED_COUNTS]
+    cdef Vocabulary vocabulary
+    cdef const float[::1] scale_memory
+    cdef const float* scale  # NULL for ones
+
+    def __cinit__(self, ngram_range, bint char_grams, weighting, columns, scale):
+        """`columns` is a `Vocabulary` or a number of buckets."""
+        cdef uint32_t count
+        self.recipe = Recipe(&UNICODE, ngram_range[0], ngram_range[1], char_grams, 0, SALT)
+        if isinstance(columns, Vocabulary):
+            self.vocabulary = columns
+        else:
+            self.recipe.n_buckets = columns
+        if scale is not None:
+            if len(scale) != self.n_columns:
+                raise ValueError(f"{len(scale)} scales were given for {self.n_columns} columns")
+            self.scale_memory = scale
+            with cython.boundscheck(False):  # the address of what may be empty
+                self.scale = &self.scale_memory[0]
+        self.weighting = WEIGHTINGS.index(weighting)
+        for count in range(1, TABULATED_COUNTS):
+            self.tabulated[0][count] = self.weigh(count, False)
+            self.tabulated[1][count] = self.weigh(count, True)
+
+    @property
+    def n_columns(self):
+        return self.width()
+
+    cdef inline Py_ssize_t width(self) noexcept nogil:
+        return self.recipe.n_buckets if self.vocabulary is None else self.vocabulary.size
+
+    cdef double weigh(self, uint32_t count, bint of_characters) noexcept nogil:
+        if self.weighting == TFIDF:
+            return (1 + log(count)) * (CHARACTER_GRAM_WEIGHT if of_characters else 1)
+        return count if self.weighting == COUNT else 1
+
+    cdef inline double value(self, const Gram* term) noexcept nogil:
+        if term.count < TABULATED_COUNTS:
+            return self.tabulated[term.of_characters][term.count]
+        return self.weigh(term.count, term.of_characters)
+
+    cdef Scratch scratch(self):
+        cdef Scratch scratch = Scratch.__new__(Scratch)
+        scratch.reader.recipe = self.recipe
+        return scratch
+
+    cdef int read(self, Scratch scratch, Text text, bint learn) except -1 nogil:
+        """Reads a text's terms, and the column of each or -1, into `scratch`."""
+        cdef Reader* reader = &scratch.reader
+        cdef size_t i
+        read_terms(reader, text)
+        reserve(&scratch.columns, (reader.n_terms + 1) * sizeof(int32_t))
+        cdef int32_t* columns = <int32_t*>scratch.columns.data
+        if self.vocabulary is None:
+            for i in range(reader.n_terms):
+                columns[i] = <int32_t>terms_of(reader)[i].key
+        elif learn:
+            self.vocabulary.learn(reader, columns)
+        else:
+            self.vocabulary.look_up(reader, columns)
+        return 0
+
+    cdef size_t write_row(self, Scratch scratch, int32_t* columns, float* values) noexcept nogil:
+        """Writes the unscaled entries of the text just read; returns how many."""
+        cdef const Gram* terms = terms_of(&scratch.reader)
+        cdef const int32_t* found = <int32_t*>scratch.columns.data
+        cdef size_t i, n = 0
+        cdef int32_t column
+        for i in range(scratch.reader.n_terms):
+            column = found[i]
+            columns[n] = column
+            values[n] = <float>self.value(terms + i)
+            n += column >= 0
+        return n
+
+    def rows(self, Texts texts not None, Py_ssize_t start, Py_ssize_t stop, bint learn):
+        """The indptr, columns and unscaled values of some texts. `learn` extends the vocabulary."""
+        texts.check_range(start, stop)
+        if learn and self.scale != NULL:
+            raise ValueError("a vocabulary that has scales cannot grow")
+        cdef Scratch scratch = self.scratch()
+        cdef int64_t[::1] indptr = np.zeros(stop - start + 1, np.int64)
+        cdef Growing columns = Growing(()), values = Growing(())
+        cdef Py_ssize_t i
+        cdef size_t n, size = 1
+        with nogil:
+            # Room for an entry every two bytes suits prose; what stays untouched costs nothing.
+            for i in range(start, stop):
+                size += texts.items[i].size
+            columns.room(2 * size)
+            values.room(2 * size)
+            for i in range(start, stop):
+                self.read(scratch, texts.items[i], learn)
+                size = 4 * scratch.reader.n_terms
+                n = self.write_row(scratch, <int32_t*>columns.room(size), <float*>values.room(size))
+                columns.size += 4 * n
+                values.size += 4 * n
+                indptr[i - start + 1] = indptr[i - start] + n
+        return np.asarray(indptr), columns.array(np.int32), values.array(np.float32)
+
+    def margins(
+        self,
+        Texts texts not None,
+        Py_ssize_t start,
+        Py_ssize_t stop,
+        const double[:, ::1] weights not None,
+        double[:, ::1] margins not None,
+    ):
+        """Writes rows `start` to `stop` of `margins`. `weights` ends with the intercepts."""
+        texts.check_range(start, stop)
+        cdef Py_ssize_t i, lanes = weights.shape[1], width = self.width()
+        if weights.shape[0] != width + 1:
+            raise ValueError(f"{weights.shape[0]} rows of weights were given for {width} columns")
+        if margins.shape[0] < stop or margins.shape[1] != lanes:
+            raise ValueError("the margins have the wrong shape")
+        cdef Scratch scratch = self.scratch()
+        with nogil:
+            for i in range(start, stop):
+                self.read(scratch, texts.items[i], False)
+                self.multiply(scratch, &weights[0, 0], lanes, &margins[i, 0])
+
+    cdef int multiply(
+        self, Scratch scratch, const double* weights, Py_ssize_t lanes, double* margins
+    ) except -1 nogil:
+        """The margins of the text just read."""
+        reserve(&scratch.values, (scratch.reader.n_terms + 1) * sizeof(float))
+        cdef int32_t* columns = <int32_t*>scratch.columns.data
+        cdef float* values = <float*>scratch.values.data
+        cdef size_t i, n = self.write_row(scratch, columns, values)
+        cdef Py_ssize_t lane
+        cdef double value, squares = 0, total = 0
+        cdef const double* row
+        for lane in range(lanes):
+            margins[lane] = 0
+        for i in range(n):
+            if i + ENTRIES_AHEAD < n:
+                prefetch(weights + columns[i + ENTRIES_AHEAD] * lanes)
+                if self.scale != NULL:
+                    prefetch(self.scale + columns[i + ENTRIES_AHEAD])
+            value = self.scaled(values[i], columns[i])
+            squares += value * value
+            row = weights + columns[i] * lanes
+            if lanes == 1:
+                total += value * row[0]
+            else:
+                for lane in range(lanes):
+                    margins[lane] += value * row[lane]
+        if lanes == 1:
+            margins[0] = total
+        cdef double length = self.length(squares)
+        row = weights + self.width() * lanes
+        for lane in range(lanes):
+            margins[lane] = margins[lane] / length + row[lane]
+        return 0
+
+    cdef inline double scaled(self, double value, int32_t column) noexcept nogil:
+        return value if self.scale == NULL else value * self.scale[column]
+
+    cdef inline double length(self, double squares) noexcept nogil:
+        """What a row with this sum of squares is divided by."""
+        return sqrt(squares) if self.weighting == TFIDF and squares > 0 else 1
+
+    def trace(self, Texts texts not None):
+        """Takes the first text apart, and returns three things.
+
+        Its spelling, as UTF-8. A row for each token: its start and end in the spelling, then in
+        the text. And for each occurrence of a known gram, its start and end in the spelling,
+        its column, and its part of that column's final value.
+        """
+        texts.check_range(0, 1)
+        cdef Scratch scratch = self.scratch()
+        cdef Reader* reader = &scratch.reader
+        reader.tracing = True
+        with nogil:
+            self.read(scratch, texts.items[0], False)
+        tokens = traced_tokens(reader)
+        spelling = reader.spelling.data[:tokens[reader.n_tokens - 1, 1] if reader.n_tokens else 0]
+        return spelling, tokens, self.traced_grams(reader, <int32_t*>scratch.columns.data)
+
+    cdef tuple traced_grams(self, const Reader* reader, const int32_t* columns):
+        cdef const Gram* grams = <Gram*>reader.grams.data
+        cdef const Gram* terms = terms_of(reader)
+        cdef int64_t[:, ::1] places = np.empty((3, reader.n_grams), np.int64)
+        cdef double[::1] parts = np.empty(reader.n_grams)
+        cdef size_t i, term, n = 0
+        cdef double value, squares = 0
+        for i in range(reader.n_grams):
+            term = find_slot(reader, grams[i].key)[0] - 1
+            if columns[term] >= 0:
+                value = self.scaled(<float>self.value(terms + term), columns[term])
+                places[0, n] = grams[i].spelt.start
+                places[1, n] = grams[i].spelt.end
+                places[2, n] = columns[term]
+                parts[n] = value / terms[term].count
+                squares += value * parts[n]
+                n += 1
+        return (*np.asarray(places)[:, :n], np.asarray(parts)[:n] / self.length(squares))
+
+
+cdef traced_tokens(const Reader* reader):
+    cdef const Span* origins = <Span*>reader.origins.data
+    cdef int64_t[:, ::1] rows = np.empty((reader.n_tokens, 4), np.int64)
+    cdef Token token
+    cdef size_t i
+    for i in range(reader.n_tokens):
+        token = (<Token*>reader.tokens.data)[i]
+        rows[i, 0] = token.spelt.start
+        rows[i, 1] = token.spelt.end
+        rows[i, 2] = origins[token.source].start
+        rows[i, 3] = origins[token.source + token.spelt.end - token.spelt.start - 1].end
+    return np.asarray(rows)

@@ -1,0 +1,77 @@
+"""On the driver: the user's columns, checked by type and in the forms that the executors read."""
+
+from typing import Any
+
+from pyspark.ml.linalg import VectorUDT
+from pyspark.sql import Column, DataFrame
+from pyspark.sql.functions import unwrap_udt
+from pyspark.sql.types import (
+    ArrayType,
+    BooleanType,
+    DataType,
+    DoubleType,
+    FractionalType,
+    IntegralType,
+    NumericType,
+    StringType,
+)
+
+from fastlr.cells.names import find_column
+
+
+def require_classic(frame: Any) -> None:
+    if not isinstance(frame, DataFrame):
+        raise TypeError(
+            f"expected a Spark DataFrame, not {type(frame).__name__}; "
+            "for data in memory, use fastlr.LogisticRegression"
+        )
+    if type(frame).__module__.startswith("pyspark.sql.connect"):
+        raise TypeError(
+            "fastlr.spark needs classic Spark, and this data frame is from Spark Connect; "
+            "start the session with .master(...) rather than .remote(...)"
+        )
+
+
+def features(frame: DataFrame, name: str) -> tuple[Column, bool]:
+    """The column, and whether it holds text."""
+    column, kind = _find(frame, name)
+    if isinstance(kind, StringType):
+        return column, True
+    if isinstance(kind, VectorUDT):
+        return unwrap_udt(column), False  # unlike vector_to_array, this keeps it sparse
+    wanted = "strings, or pyspark.ml vectors as VectorAssembler or array_to_vector makes them"
+    raise _wrong_type(name, kind, wanted)
+
+
+def label(frame: DataFrame, name: str) -> Column:
+    column, kind = _find(frame, name)
+    if isinstance(kind, ArrayType) and isinstance(kind.elementType, NumericType | BooleanType):
+        is_fractional = isinstance(kind.elementType, FractionalType)
+        return column.cast("array<double>") if is_fractional else column
+    if isinstance(kind, DoubleType | IntegralType | BooleanType | StringType):
+        return column
+    if isinstance(kind, FractionalType):
+        return column.cast("double")
+    raise _wrong_type(name, kind, "whole numbers, strings, booleans, or arrays of 0 and 1")
+
+
+def declared_classes(frame: DataFrame, name: str) -> int:
+    """How many classes StringIndexer says there are, or 0. A fold may lack the rarest."""
+    attribute = frame.schema[name].metadata.get("ml_attr", {})
+    return int(attribute.get("num_vals", len(attribute.get("vals", ()))))
+
+
+def weight(frame: DataFrame, name: str) -> Column:
+    column, kind = _find(frame, name)
+    if isinstance(kind, NumericType):
+        return column.cast("double")
+    raise _wrong_type(name, kind, "numbers")
+
+
+def _find(frame: DataFrame, name: str) -> tuple[Column, DataType]:
+    name = find_column(name, frame.columns, "the data frame")
+    return frame["`" + name.replace("`", "``") + "`"], frame.schema[name].dataType
+
+
+def _wrong_type(name: str, kind: DataType, wanted: str) -> TypeError:
+    return TypeError(f'column "{name}" is of type {kind.simpleString()}; it must hold {wanted}')

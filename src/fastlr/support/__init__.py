@@ -1,0 +1,1 @@
+"""What any layer may use: threads, whole-or-nothing writes, and errors."""

@@ -1,0 +1,134 @@
+"""The one out-of-fold routine. Its margins serve C, calibration, thresholds and the score."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlr.data.block import Block
+from fastlr.data.design import Design, MemoryDesign
+from fastlr.solvers.fit import Fit, Settings
+from fastlr.support import threads
+from fastlr.training.walk import Walk
+
+# A hasty search ends when every problem has had this many values of C worse than its best.
+PATIENCE = 2
+# Threads do more on fits of their own than inside one fit, unless fewer than this share get any.
+BUSY_SHARE = 1 / 3
+
+
+class Fold(NamedTuple):
+    design: Design  # the rows to train on, wherever they live
+    held: Block  # other rows, unsampled and with no class weights
+    unsampled: Design | None = None  # if the design's negatives are a sample, what stands for all
+    start: np.ndarray | None = None  # coefficients to go on from at the first C
+
+
+class Trial(NamedTuple):
+    """One fold fitted at one point of the grid."""
+
+    fold: int
+    ratio: int  # a place in the grid's `l1_ratios`
+    step: int  # a place in the grid's `Cs`
+    settings: Settings
+    fit: Fit
+    margins: np.ndarray  # of the held rows
+
+
+# A trial's score for each problem (one, or one for each one-vs-all lane). Higher is better.
+Judge = Callable[[Trial], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Grid:
+    Cs: np.ndarray
+    l1_ratios: np.ndarray
+    hasty: bool = False  # whether to stop once the scores have turned
+
+
+class Best:
+    """For each problem, the point of the grid that has scored best, and what it gave there."""
+
+    def __init__(self, scores: np.ndarray, trials: Sequence[Trial]) -> None:
+        self.scores = scores
+        self.Cs = np.full(len(scores), trials[0].settings.C)
+        self.l1_ratios = np.full(len(scores), trials[0].settings.l1_ratio)
+        self.coefficients = _mean_coefficients(trials)  # over the folds
+        self.margins = [trial.margins for trial in trials]
+        self.setbacks = np.zeros(len(scores), int)
+
+    def consider(self, scores: np.ndarray, trials: Sequence[Trial]) -> None:
+        better = (scores > self.scores) | (np.isnan(self.scores) & ~np.isnan(scores))
+        self.setbacks = np.where(better, 0, self.setbacks + (scores < self.scores))
+        if not better.any():
+            return
+        self.scores = np.where(better, scores, self.scores)
+        self.Cs[better] = trials[0].settings.C
+        self.l1_ratios[better] = trials[0].settings.l1_ratio
+        self.coefficients = np.where(better, _mean_coefficients(trials), self.coefficients)
+        self.margins = [
+            np.where(better, trial.margins, margins)
+            for trial, margins in zip(trials, self.margins, strict=True)
+        ]
+
+
+def search(folds: Sequence[Fold], settings: Settings, grid: Grid, judge: Judge) -> Best:
+    """The best point of the grid by the mean of its folds' scores."""
+    best = None
+    for trials in _sweep(folds, settings, grid):
+        scores = np.array([judge(trial) for trial in trials])
+        scored = ~np.isnan(scores)  # a scorer may be undefined on a fold that lacks a class
+        with np.errstate(invalid="ignore"):
+            mean = scores.sum(axis=0, where=scored) / scored.sum(axis=0)
+        if best is None:
+            best = Best(mean, trials)
+        else:
+            best.consider(mean, trials)
+        if grid.hasty and best.setbacks.min() >= PATIENCE:
+            break
+    assert best is not None
+    return best
+
+
+def _sweep(folds: Sequence[Fold], settings: Settings, grid: Grid) -> Iterator[list[Trial]]:
+    """Every fold's trial at each point of the grid in turn, warm-started from the C below.
+
+    The folds keep in step, so that only the present point and the best one are ever in memory.
+    """
+    lines = list(product(range(len(grid.l1_ratios)), range(len(folds))))
+    walks = {
+        (ratio, fold): Walk(folds[fold].design, folds[fold].unsampled, folds[fold].start)
+        for ratio, fold in lines
+    }
+
+    def attempt(place: tuple[int, int, int]) -> Trial:
+        step, ratio, fold = place
+        point = replace(settings, C=grid.Cs[step], l1_ratio=grid.l1_ratios[ratio])
+        result, held = walks[ratio, fold].to(point), folds[fold].held
+        margins = held.matrix.margins(result.coefficients, held.offsets)
+        return Trial(fold, ratio, step, point, result, margins)
+
+    count = _threads(folds[0].design, len(lines))
+    shared = len(lines) - (len(lines) % count == 1)  # an odd one out has all the threads
+    for step in np.argsort(grid.Cs, kind="stable").tolist():
+        places = [(step, *line) for line in lines]
+        trials = [*threads.run(attempt, places[:shared], count), *map(attempt, places[shared:])]
+        for first in range(0, len(trials), len(folds)):
+            yield trials[first : first + len(folds)]
+
+
+def _threads(design: Design, n_fits: int) -> int:
+    """How many fits to run side by side, each on one thread. A lone fit uses all the threads."""
+    if not isinstance(design, MemoryDesign):
+        return 1
+    count = threads.count(design.n_jobs, design.shape.work)
+    return count if n_fits >= BUSY_SHARE * count else 1
+
+
+def _mean_coefficients(trials: Sequence[Trial]) -> np.ndarray:
+    if len(trials) == 1:
+        return trials[0].fit.coefficients
+    return reduce(np.add, (trial.fit.coefficients for trial in trials)) / len(trials)
