@@ -1,6 +1,6 @@
 """The numerical kernels. Each releases the GIL and writes into arrays that its caller owns.
 
-They trust their arguments: `matrix.pack` and `design` are where users' arrays are checked.
+They trust their arguments: `data/checks.py` is where users' arrays are checked.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t

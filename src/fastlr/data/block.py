@@ -1,10 +1,5 @@
-"""A block of labelled rows, and the passes over runs of blocks that solvers are made of.
+"""A block of labelled rows."""
 
-Each pass takes the blocks first and returns a tuple of arrays, to be summed over all runs. None of
-them grows with the number of rows, and all are plain functions that Spark can send.
-"""
-
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,12 +7,6 @@ import numpy as np
 
 from fastlr.data.matrix import Matrix
 from fastlr.kernels import core
-
-Sums = tuple[np.ndarray, ...]
-
-# Cells of weighted rows handed to BLAS at a time: they stay in cache, and memory stays bounded.
-CELLS_PER_PRODUCT = 2**16
-PAIRS_PER_PRODUCT = 2**21
 
 
 @dataclass(eq=False)
@@ -75,113 +64,3 @@ class Block:
 
     def weigh(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         return values if self.weights is None else values * self.weights[rows, None]
-
-
-def label_weights(blocks: Iterable[Block], n_lanes: int) -> Sums:
-    """The weight of each lane's positive rows, and of the others."""
-    positive, negative = np.zeros((2, n_lanes))
-    for block in blocks:
-        targets, weights = block.targets, block.weights
-        if block.softmax:
-            counts = np.bincount(targets, weights, n_lanes)
-            positive += counts
-            negative += counts.sum() - counts
-        elif weights is None or not isinstance(targets, np.ndarray):
-            weights = np.ones(targets.shape[0]) if weights is None else weights
-            counts = _column_sums(targets, weights)
-            positive += counts
-            negative += np.where(counts < weights.sum() * (1 - 1e-13), weights.sum() - counts, 0)
-        else:
-            positive += _column_sums(targets, weights)
-            negative += _column_sums(1 - targets, weights)
-    return positive, negative
-
-
-def _column_sums(targets: Any, weights: np.ndarray) -> np.ndarray:
-    if isinstance(targets, np.ndarray):  # einsum, unlike @, makes no float64 copy
-        return np.einsum("i,ik->k", weights, targets)
-    return weights @ targets
-
-
-def derivatives(
-    blocks: Iterable[Block], C: float, coefficients: np.ndarray, softmax: bool, moments: int
-) -> Sums:
-    """The kernel's totals, the intercepts' coupling, the gradient, and 0, 1 or 2 moments."""
-    lanes = coefficients.shape[1]
-    totals, coupling = np.zeros((3, lanes)), np.zeros((lanes, lanes) if softmax else 0)
-    sums = [np.zeros(coefficients.shape) for _ in range(1 + moments)]
-    for block in blocks:
-        stored = block.evaluate(C, coefficients, totals, *sums)
-        if softmax:
-            coupling += C * (stored.T @ block.weigh(stored))
-    return totals, coupling, *sums
-
-
-def hessian_product(
-    blocks: Iterable[Block], C: float, coefficients: np.ndarray, direction: np.ndarray
-) -> Sums:
-    product = np.zeros(direction.shape)
-    for block in blocks:
-        core.add_hessian_product(block, C, block.curvature(C, coefficients), direction, product)
-    return (product,)
-
-
-def grams(
-    blocks: Iterable[Block], C: float, coefficients: np.ndarray, softmax: bool, stride: int
-) -> Sums:
-    """Halves of [X 1]ᵀ·diag(h)·[X 1] over every `stride`-th row: columns × columns × weightings.
-
-    h is each lane's curvature; under softmax, C·pₖ·pₗ for each pair of classes k < l.
-    """
-    size, lanes = coefficients.shape
-    pairs = np.triu_indices(lanes, 1) if softmax else ()
-    halves = np.zeros((size, size, len(pairs[0]) if pairs else lanes))
-    for block in blocks:
-        stored = block.curvature(C, coefficients)
-        dense = block.matrix.indptr is None
-        cells = CELLS_PER_PRODUCT // size if dense else PAIRS_PER_PRODUCT
-        step = stride * max(128, cells // halves.shape[2])
-        for start in range(0, len(stored), step):
-            span = slice(start, min(start + step, len(stored)))
-            rows = slice(span.start, span.stop, stride)
-            weights = stored[rows]
-            if pairs:
-                weights = block.weigh(C * weights, rows)[:, pairs[0]] * weights[:, pairs[1]]
-            if dense:
-                assert block.matrix.values is not None
-                _add_dense_gram(block.matrix.values[rows], weights, halves)
-            else:
-                core.add_gram(block.matrix[span], stride, np.ascontiguousarray(weights), halves)
-    return (halves,)
-
-
-def _add_dense_gram(X: np.ndarray, weights: np.ndarray, halves: np.ndarray) -> None:
-    padded = np.ones((len(X), len(halves)))
-    padded[:, :-1] = X
-    weighted = padded[:, :, None] * (0.5 * weights)[:, None, :]
-    halves += (padded.T @ weighted.reshape(len(X), -1)).reshape(halves.shape)
-
-
-def fingerprints(blocks: Iterable[Block], n_columns: int, top: int) -> Sums:
-    """[X 1]ᵀr for random whole numbers r below `top`, so that the sums of indicators are exact."""
-    sums, random = np.zeros((n_columns + 1, 1)), np.random.default_rng(0)
-    for block in blocks:
-        marks = random.integers(1, top, (block.matrix.n_rows, 1)).astype(np.float64)
-        core.add_transposed(block.matrix, marks, sums)
-    return (sums[:, 0],)
-
-
-def harm_and_gain(blocks: Iterable[Block], direction: np.ndarray) -> Sums:
-    """By how much a move along `direction` turns margins against their labels, and towards them."""
-    harm, gain = np.zeros((2, direction.shape[1]))
-    for block in blocks:
-        change = block.matrix.margins(direction)
-        if block.softmax:
-            change = change[np.arange(len(change)), block.targets, None] - change
-        else:
-            change *= 2.0 * block.targets - 1
-        if block.weights is not None:
-            change = change[block.weights > 0]
-        harm -= np.minimum(change, 0).sum(axis=0)
-        gain += np.maximum(change, 0).sum(axis=0)
-    return harm, gain

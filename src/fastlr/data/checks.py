@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.data.csr import Csr
 from fastlr.data.matrix import Matrix
 from fastlr.kernels import core
 from fastlr.support import threads
@@ -19,49 +18,27 @@ CELLS_PER_COPY = 2**16
 
 
 def pack(X: Any, n_jobs: int | None = None) -> Matrix:
-    """Check a 2-D array, a SciPy sparse matrix or a `Csr`, copying only what must change form."""
-    if isinstance(X, Matrix):
-        return X
+    """Check a 2-D array or a SciPy sparse matrix, copying only what must change form.
+
+    A `Matrix` is our own, so only its values are looked at.
+    """
     if len(X.shape) != 2:
         raise ValueError(f"X must have two dimensions, rows and columns; its shape is {X.shape}")
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"X has {X.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}")
-    if isinstance(X, np.ndarray):
+    if isinstance(X, Matrix):
+        ones = X.indptr is not None and X.values is not None and core.all_ones(X.values)
+        matrix = replace(X, values=None if ones else X.values, n_jobs=n_jobs)
+    elif isinstance(X, np.ndarray):
         matrix = Matrix(len(X), X.shape[1], None, None, _c_ordered(np.asarray(X), n_jobs), n_jobs)
     else:
-        matrix = _sparse(X, n_jobs)
+        X = X if X.format == "csr" else _checked_copy(X).tocsr()
+        matrix = sparse_rows(X.indptr, X.indices, X.data, X.shape, n_jobs)
     if matrix.values is not None and not matrix.norms.max(initial=0) < LARGEST_SQUARED_NORM:
         row = int(np.argmin(matrix.norms < LARGEST_SQUARED_NORM))
         cause = "NaN" if np.isnan(matrix.norms[row]) else "infinity or a value above 1e100"
         raise ValueError(f"Input X contains {cause}, first in row {row}")
     return matrix
-
-
-def trusted(csr: Csr, n_jobs: int | None) -> Matrix:
-    """A featuriser's own matrix, which needs no checks, and keeps its values even if all are 1."""
-    return Matrix(*csr.shape, csr.indptr, csr.indices, csr.values, n_jobs)
-
-
-def as_csr(matrix: Matrix) -> Csr:
-    assert matrix.indptr is not None and matrix.indices is not None
-    return Csr(matrix.indptr, matrix.indices, matrix.values, matrix.n_columns)
-
-
-def narrowed(matrix: Matrix) -> Matrix:
-    """With float32 values, if those are the same numbers."""
-    if matrix.values is None:
-        return matrix
-    with np.errstate(over="ignore"):
-        values = matrix.values.astype(np.float32, copy=False)
-    return replace(matrix, values=values) if np.array_equal(values, matrix.values) else matrix
-
-
-def shifted(matrix: Matrix, shift: np.ndarray) -> Matrix:
-    """With `shift` taken off the columns, as by `Matrix.centred`."""
-    if matrix.values is None:
-        return matrix
-    levels = shift if matrix.indices is None else shift[matrix.indices]
-    return replace(matrix, values=matrix.values - levels)
 
 
 def _float_type(array: np.ndarray) -> type:
@@ -88,18 +65,16 @@ def _c_ordered(X: np.ndarray, n_jobs: int | None) -> np.ndarray:
     return out
 
 
-def _sparse(X: Any, n_jobs: int | None) -> Matrix:
-    ours = isinstance(X, Csr)
-    if not ours and X.format != "csr":
-        X = _checked_copy(X).tocsr()
-    n_rows, n_columns = X.shape
-    indptr = np.require(X.indptr, np.int64, ["C", "A"])
-    indices, values = X.indices, X.values if ours else X.data
+def sparse_rows(
+    indptr: Any, indices: Any, values: Any, shape: tuple[int, int], n_jobs: int | None
+) -> Matrix:
+    """The arrays of a CSR matrix, checked against each other. Repeated columns are added up."""
+    (n_rows, n_columns), indptr = shape, np.require(indptr, np.int64, ["C", "A"])
     if (
         indptr.shape != (n_rows + 1,)
         or indptr[0] != 0
         or (indptr[1:] < indptr[:-1]).any()
-        or any(a is not None and (a.ndim != 1 or len(a) < indptr[-1]) for a in (indices, values))
+        or any(a.ndim != 1 or len(a) < indptr[-1] for a in (indices, values))
     ):
         raise ValueError("X is a damaged sparse matrix: its indptr does not fit its other arrays")
     indices = indices[: indptr[-1]]
@@ -107,23 +82,22 @@ def _sparse(X: Any, n_jobs: int | None) -> Matrix:
         indices = np.clip(
             indices, -1, n_columns, out=np.empty(len(indices), "i4"), casting="unsafe"
         )
-    if values is not None:
-        values = np.require(values[: indptr[-1]], _float_type(values), ["C", "A"])
+    values = np.require(values[: indptr[-1]], _float_type(values), ["C", "A"])
     matrix = Matrix(
         n_rows, n_columns, indptr, np.require(indices, None, ["C", "A"]), values, n_jobs
     )
 
     def survey(rows: slice) -> tuple[bool, bool, bool]:
-        ones = values is None or core.all_ones(values[indptr[rows.start] : indptr[rows.stop]])
-        return *core.check_columns(matrix[rows], not ours), ones
+        ones = core.all_ones(values[indptr[rows.start] : indptr[rows.stop]])
+        return *core.check_columns(matrix[rows], True), ones
 
     in_range, repeats, ones = zip(*matrix.each(survey), strict=True)
     if not all(in_range):
         raise ValueError(f"X is a damaged sparse matrix: an index is outside 0..{n_columns - 1}")
     if any(repeats):
-        X = type(X)((values, indices, indptr), shape=X.shape, copy=True)
+        X = matrix.to_scipy().copy()
         X.sum_duplicates()
-        return _sparse(Csr(X.indptr, X.indices, X.data, n_columns), n_jobs)
+        return sparse_rows(X.indptr, X.indices, X.data, shape, n_jobs)
     if all(ones):
         matrix.values = None
     return matrix

@@ -4,14 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from math import ceil, sqrt
+from math import ceil, inf, sqrt
 from typing import Any
 
 import numpy as np
 
-from fastlr.data import block as passes
-from fastlr.data.block import Block, Sums
+from fastlr.data import passes
+from fastlr.data.block import Block
+from fastlr.data.centring import Shift, block_levels, far_levels
 from fastlr.data.matrix import Matrix, per_lane
+from fastlr.data.passes import Sums
 from fastlr.kernels import core
 from fastlr.support import threads
 from fastlr.support.lazy import cached_property
@@ -34,6 +36,8 @@ class Shape:
     dense: bool = False
     ones: bool = False  # every stored value is 1
     overhead: float = 50_000  # nanoseconds that a pass takes however few the rows
+    byte_cost: float = 0.0  # nanoseconds for each byte of a pass's sums, if they must travel
+    solver_bytes: float = inf  # the most that a method may keep beside its vectors
 
     @classmethod
     def of(cls, block: Block) -> "Shape":
@@ -56,6 +60,23 @@ class Design(ABC):
     @abstractmethod
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
         """`task(blocks, *args)` summed over runs of blocks that together hold each row once."""
+
+    def mapped(self, change: Callable[[Block], Block]) -> "Design":
+        """Every block after `change`, which keeps the rows and the columns."""
+        return _Mapped(self, self.shape, _call, change)
+
+    @cached_property
+    def centred(self) -> "tuple[Design, Shift] | None":
+        """The rows with their far-off columns moved to zero, and the move; None if none is."""
+        levels = self._far_levels()
+        return None if levels is None else (self.mapped(Shift(levels).centre), Shift(levels))
+
+    def _far_levels(self) -> np.ndarray | None:
+        if self.shape.ones or not self.shape.nnz:
+            return None
+        sums, counts = self.total(block_levels, self.shape.n_columns)
+        everywhere = counts[:-1] == counts[-1]
+        return sums * everywhere / counts[-1] if everywhere.any() else None
 
     def with_lanes(self, lanes: np.ndarray) -> "Design":
         """Only these lanes, given in rising order."""
@@ -105,6 +126,10 @@ class _Mapped(Design):
         return self.source.total(_on_changed, *self.change, task, *args)
 
 
+def _call(block: Block, change: Callable[[Block], Block]) -> Block:
+    return change(block)
+
+
 def _on_changed(
     blocks: Iterable[Block], change: Callable, argument: Any, task: Callable[..., Sums], *args: Any
 ) -> Sums:
@@ -147,6 +172,13 @@ class MemoryDesign(Design):
 
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
         return total_on_threads(self.runs, task, *args)
+
+    def mapped(self, change: Callable[[Block], Block]) -> "MemoryDesign":
+        return MemoryDesign(change(self.block), self.n_jobs)
+
+    def _far_levels(self) -> np.ndarray | None:
+        columns, levels = far_levels(self.block.matrix)
+        return np.bincount(columns, levels, self.shape.n_columns) if len(columns) else None
 
     def curvature(self, C: float, coefficients: np.ndarray) -> np.ndarray:
         """Every row's curvature (for softmax, probabilities), as lanes × rows."""

@@ -1,9 +1,9 @@
 """A checked matrix in one of the few forms that the kernels read, and ways to lay it out anew."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from fastlr.kernels import core
 from fastlr.support import threads
 from fastlr.support.lazy import cached_property
 
-Result = TypeVar("Result")
+if TYPE_CHECKING:  # importing SciPy would dominate a short prediction
+    from scipy.sparse import csr_matrix
 
-# A column whose spread is below this share of its size loses six digits in every second moment.
-FAR_FROM_ZERO = 1e-3
+Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -26,10 +26,40 @@ class Matrix:
 
     n_rows: int
     n_columns: int
-    indptr: np.ndarray | None  # int64
-    indices: np.ndarray | None  # int32; after `compact`, perhaps uint16
-    values: np.ndarray | None  # float32 or float64; None when all are 1
+    indptr: Any  # int64
+    indices: Any  # int32, each once in a row and in any order; after `compact`, perhaps uint16
+    values: Any  # float32 or float64; None when all are 1
     n_jobs: int | None = None
+
+    @classmethod
+    def sparse(
+        cls, indptr: Any, indices: Any, values: Any, n_columns: int, n_jobs: int | None = None
+    ) -> "Matrix":
+        """Of arrays that our own code has made. `checks.pack` is for the user's."""
+        return cls(len(indptr) - 1, n_columns, indptr, indices, values, n_jobs)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Matrix"], n_jobs: int | None = None) -> "Matrix":
+        """The rows of these whole matrices, in the narrowest form that holds them all."""
+        lengths, n_columns = np.concatenate([part.lengths for part in parts]), parts[0].n_columns
+        if all(part.indptr is None for part in parts):
+            values = np.concatenate([part.values for part in parts])
+            return cls(len(lengths), n_columns, None, None, values, n_jobs)
+        dtypes = {part.dtype for part in parts if part.values is not None}
+        whole = cls.allocate(
+            lengths, n_columns, np.result_type(*dtypes) if dtypes else None, n_jobs
+        )
+        starts = np.cumsum([0, *(part.nnz for part in parts)])
+
+        def place(k: int) -> None:
+            part, entries = parts[k], slice(starts[k], starts[k + 1])
+            dense = part.indices is None
+            whole.indices[entries] = np.arange(part.nnz) % n_columns if dense else part.indices
+            if whole.values is not None:
+                whole.values[entries] = 1 if part.values is None else part.values.ravel()
+
+        threads.run(place, range(len(parts)), threads.count(n_jobs, whole.nnz))
+        return whole
 
     @classmethod
     def without_columns(cls, n_rows: int, n_jobs: int | None = None) -> "Matrix":
@@ -44,6 +74,10 @@ class Matrix:
         np.cumsum(lengths, out=indptr[1:])
         values = None if dtype is None else np.empty(indptr[-1], dtype)
         return cls(len(lengths), n_columns, indptr, np.empty(indptr[-1], np.int32), values, n_jobs)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, self.n_columns
 
     @property
     def nnz(self) -> int:
@@ -73,7 +107,6 @@ class Matrix:
         if count == self.n_rows:
             return self
         if self.indptr is None:
-            assert self.values is not None
             return Matrix(count, self.n_columns, None, None, self.values[rows], self.n_jobs)
         indptr = self.indptr[rows.start : rows.stop + 1]
         return Matrix(count, self.n_columns, indptr, self.indices, self.values, self.n_jobs)
@@ -108,14 +141,12 @@ class Matrix:
         self.each(fill, shape[1])
         return out
 
-    def take(self, rows: np.ndarray) -> "Matrix":
+    def take(self, rows: np.ndarray | slice) -> "Matrix":
         """A copy of these rows."""
         rows = np.arange(self.n_rows, dtype=np.int64)[rows]
         if self.indptr is None:
-            assert self.values is not None
             return replace(self, n_rows=len(rows), values=self.values[rows])
         taken = Matrix.allocate(self.lengths[rows], self.n_columns, self.dtype, self.n_jobs)
-        assert self.indices is not None
         taken.indices = np.empty(taken.nnz, self.indices.dtype)
         taken.each(lambda part: core.copy_rows(self, rows[part], taken[part]))
         return taken
@@ -123,7 +154,6 @@ class Matrix:
     def select(self, columns: np.ndarray) -> "Matrix":
         """A copy of these distinct columns."""
         if self.indptr is None:
-            assert self.values is not None
             return replace(self, n_columns=len(columns), values=self.values.take(columns, axis=1))
         kept, places = np.zeros(self.n_columns, np.uint8), np.full(self.n_columns, -1, np.int32)
         kept[columns], places[columns] = 1, np.arange(len(columns))
@@ -155,7 +185,6 @@ class Matrix:
         ends = np.cumsum(counts, axis=0)
         dtype = None if self.values is None else np.float32
         out = Matrix.allocate(ends[-1], self.n_rows, dtype, self.n_jobs)
-        assert out.indptr is not None
         cursors = out.indptr[:-1] + ends - counts
         threads.run(
             lambda k: core.copy_transposed(self[spans[k]], spans[k].start, cursors[k], out),
@@ -170,41 +199,35 @@ class Matrix:
             return self
         return replace(self, indices=self.indices.astype(np.uint16))
 
-    @cached_property
-    def centred(self) -> tuple["Matrix", np.ndarray] | None:
-        """A copy with columns like 7e7 ± 2 moved to zero, and each column's move; None if none is.
+    def narrowed(self) -> "Matrix":
+        """With float32 values, if those are the same numbers."""
+        if self.values is None:
+            return self
+        with np.errstate(over="ignore"):
+            values = self.values.astype(np.float32, copy=False)
+        return replace(self, values=values) if np.array_equal(values, self.values) else self
 
-        The subtraction is exact, as the two numbers are within a factor of two, and a free
-        intercept absorbs it: the problem is the same, but its second moments keep their digits.
-        """
-        if self.values is None or not self.nnz:
-            return None
-        columns, first = self._row(0)
-        for i in self.n_rows // 2, self.n_rows - 1:
-            (others, theirs), row = self._row(i), np.zeros(self.n_columns, first.dtype)
-            row[others] = theirs
-            values = row[columns]
-            # Equal small values are most likely indicators, which are well enough as they are.
-            near = abs(values - first) < FAR_FROM_ZERO * abs(first)
-            near &= (values != first) | (abs(first) * FAR_FROM_ZERO > 1)
-            columns, first = columns[near], first[near]
-            if not len(columns):
-                return None
-        shift, moved = np.zeros(self.n_columns), self.values.copy()
-        for column, level in zip(columns, first, strict=True):
-            cells = np.s_[:, column] if self.indices is None else self.indices == column
-            ratios = moved[cells] / level
-            if len(ratios) == self.n_rows and ratios.min() > 0.5 and ratios.max() < 2:
-                shift[column] = level
-                moved[cells] -= level
-        return (replace(self, values=moved), shift) if shift.any() else None
-
-    def _row(self, i: int) -> tuple[np.ndarray, np.ndarray]:
-        assert self.values is not None
-        if self.indptr is None or self.indices is None:
+    def row(self, i: int) -> tuple[np.ndarray, np.ndarray]:
+        """The columns and the values of one row."""
+        if self.indptr is None:
             return np.arange(self.n_columns), self.values[i]
         entries = slice(self.indptr[i], self.indptr[i + 1])
-        return self.indices[entries], self.values[entries]
+        columns = self.indices[entries]
+        return columns, np.ones(len(columns)) if self.values is None else self.values[entries]
+
+    def hashes(self, column_keys: np.ndarray | None = None) -> np.ndarray:
+        """64 bits for each row, from its non-zero values and their columns' keys or numbers."""
+        out = np.empty(self.n_rows, np.uint64)
+        self.each(lambda rows: core.row_hashes(self[rows], column_keys, out[rows]), lanes=8)
+        return out
+
+    def to_scipy(self) -> "csr_matrix":
+        from scipy.sparse import csr_matrix
+
+        if self.indptr is None:
+            return csr_matrix(self.values)
+        values = np.ones(len(self.indices), np.float32) if self.values is None else self.values
+        return csr_matrix((values, self.indices, self.indptr), shape=self.shape)
 
 
 def per_lane(offsets: Any, shape: tuple[int, int]) -> np.ndarray:

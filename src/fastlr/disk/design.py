@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import vstack
 
-from fastlr.data.block import Block, Sums
-from fastlr.data.checks import shifted
+from fastlr.data.block import Block
 from fastlr.data.design import Design, Shape, total_on_threads
 from fastlr.data.matrix import Matrix
+from fastlr.data.passes import Sums
 from fastlr.disk.scratch import Loader, Scratch
-from fastlr.training.start import stacked
 from fastlr.training.weights import weights_of
 
 # Takes a block and its rows' places among the folds, and gives the rows to keep.
@@ -99,23 +98,13 @@ class DiskDesign(Design):
             )
         return DiskDesign(self.scratch, blocks, self.passes)
 
-    def levels(self) -> np.ndarray | None:
-        """What `Matrix.centred` would take off the columns that it moves in every block."""
-        levels = None
-        for block, _ in self.read():
-            if not block.matrix.centred:
-                return None
-            own = block.matrix.centred[1]
-            levels = own if levels is None else levels * (own != 0)
-        return levels
-
-    def shifted(self, levels: np.ndarray) -> "DiskDesign":
-        return self.changed(lambda block, _: replace(block, matrix=shifted(block.matrix, levels)))
+    def mapped(self, change: Callable[[Block], Block]) -> "DiskDesign":
+        return self.changed(lambda block, _: change(block))
 
     def gathered(self, change: Change) -> Block:
         """What `change` keeps of every block, as one in memory."""
         parts = [change(block, places) for block, places in self.read()]
-        matrix = stacked([part.matrix for part in parts], self.scratch.n_files)
+        matrix = Matrix.stack([part.matrix for part in parts], self.scratch.n_files)
         targets: Any = [part.targets for part in parts]
         dense = isinstance(targets[0], np.ndarray)
         targets = np.concatenate(targets) if dense else vstack(targets, format="csc")

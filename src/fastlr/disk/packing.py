@@ -9,12 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.data.block import Block
-from fastlr.data.checks import narrowed, pack, trusted
-from fastlr.data.csr import Csr
+from fastlr.data.checks import pack
 from fastlr.data.design import labelled
 from fastlr.data.matrix import Matrix
 from fastlr.disk.budget import Budget, resident
-from fastlr.features import Weighted
+from fastlr.features.featurizer import Weighted
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.labels.classes import encode
@@ -90,7 +89,7 @@ class Packer:
         """About what the rows take in a pass."""
         n_rows = len(rows.y)
         if self.featurizer is None:
-            entries = len(rows.data.indices) if isinstance(rows.data, Csr) else rows.data.size
+            entries = len(rows.data.indices) if isinstance(rows.data, Matrix) else rows.data.size
         else:
             probe = take(rows.data, np.arange(0, n_rows, ceil(n_rows / PROBE_ROWS)))
             entries = len(self.featurizer.transform(probe, 1).indices) * n_rows / len(probe)
@@ -103,8 +102,8 @@ class Packer:
 
     def _matrix(self, data: Any) -> Matrix:
         if self.featurizer is None:
-            return narrowed(pack(data, 1))
-        csr: Csr = self.featurizer.transform(data, 1)
+            return pack(data, 1).narrowed()
+        csr: Matrix = self.featurizer.transform(data, 1)
         if isinstance(self.featurizer, TextFeaturizer):  # its values are yet to be scaled
-            return trusted(csr, 1)
+            return csr
         return pack(csr, 1)

@@ -10,9 +10,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastlr.data.block import Block
-from fastlr.data.checks import as_csr
-from fastlr.data.csr import Csr
 from fastlr.data.design import Design, MemoryDesign
+from fastlr.data.matrix import Matrix
 from fastlr.disk.budget import Budget
 from fastlr.disk.design import DiskDesign
 from fastlr.disk.folds import Range, shuffled_ranges
@@ -75,9 +74,6 @@ class Training:
         self.random = np.random.default_rng(recipe.settings.seed)
 
     def fit(self, valid: DiskDesign | None, timed: bool) -> None:
-        levels = self.packed.levels() if self.model.fit_intercept and not self.featurizer else None
-        if levels is not None:
-            self.packed, valid = self.packed.shifted(levels), valid and valid.shifted(levels)
         ranges = [] if valid else self._ranges(timed)
         load = partial(self._loaded, share=SOLVED_SHARE / (1 + len(ranges)))
         factors = self._factors(None)
@@ -94,8 +90,6 @@ class Training:
             recipe = replace(recipe, start=self._start(design))
         featurizer = self.featurizer if factors is None else self.featurizer.scaled(factors)
         trained = train(recipe, design, folds, unsampled)
-        if levels is not None:
-            trained.fit.coefficients[-1] -= levels @ trained.fit.coefficients[:-1]
         adopt(self.model, recipe, trained, featurizer)
 
     def _within_budget(self, settings: Settings) -> Settings:
@@ -166,16 +160,16 @@ class Training:
             totals += np.bincount(classes, weights, len(totals))
             for k in np.unique(classes):
                 members = np.flatnonzero((classes == k) & (weights > 0))
-                count_documents(as_csr(block.matrix), members, weights, counts[k])
+                count_documents(block.matrix, members, weights, counts[k])
         sparse = csr_array(counts)
         return column_factors(
-            Csr(sparse.indptr, sparse.indices, sparse.data, counts.shape[1]), totals
+            Matrix.sparse(sparse.indptr, sparse.indices, sparse.data, counts.shape[1]), totals
         )
 
     def _scaled(self, block: Block, factors: np.ndarray | None) -> Block:
         if factors is None:
             return block
-        values = self.featurizer.rescale(as_csr(block.matrix), factors, 1).values
+        values = self.featurizer.rescale(block.matrix, factors, 1).values
         return replace(block, matrix=replace(block.matrix, values=values))
 
     def _designs(

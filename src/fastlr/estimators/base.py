@@ -13,7 +13,7 @@ from fastlr.data.design import Design, MemoryDesign, labelled
 from fastlr.data.matrix import Matrix
 from fastlr.estimators import parameters
 from fastlr.estimators.fitted import FittedClassifier
-from fastlr.features import Featurizer
+from fastlr.features.featurizer import Featurizer
 from fastlr.labels.classes import encode, find_classes
 from fastlr.predictor import Predictor
 from fastlr.solvers.fit import Fit, Settings
@@ -173,7 +173,9 @@ def training_data(model: Classifier, X: Any, y: Any, sample_weight: Any, offset:
     block = unfeatured(targets, len(classes), kind, sample_weight, offset)
     parameters.check_task(model, kind, block.n_lanes)
     matrix, featurizer, names = model._featurized(X, block.weights)
-    block = with_matrix(block, pack(matrix, model.n_jobs))
+    block = with_matrix(
+        block, matrix if featurizer and featurizer.input == "text" else pack(matrix, model.n_jobs)
+    )
     if block.matrix.n_columns * block.n_lanes > MOST_COEFFICIENTS:
         raise ValueError(
             f"{block.matrix.n_columns:,} features for each of {block.n_lanes:,} classes are "

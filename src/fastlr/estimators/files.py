@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from fastlr.data.block import Block
-from fastlr.data.checks import as_csr
 from fastlr.disk.budget import Budget, parse_size, resident, threads_within
 from fastlr.disk.census import take_census
 from fastlr.disk.design import DiskDesign
@@ -179,7 +178,7 @@ def _placed(
         if time:
             yield block, moments(rows, time).astype(np.float64)
         elif folds and parameters.wanted_cv(model):
-            copies = copy_keys(as_csr(block.matrix)) if isinstance(model, TextClassifier) else None
+            copies = copy_keys(block.matrix) if isinstance(model, TextClassifier) else None
             yield block, shuffled_places(block, packer.kind, copies, seed, random)
         else:
             yield block, None

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastlr.data.checks import as_csr
 from fastlr.estimators.base import training_data
 from fastlr.estimators.matrices import MatrixClassifier
 from fastlr.labels.classes import codes
@@ -165,7 +164,7 @@ class LogisticRegression(MatrixClassifier):
         if data.kind not in ("binary", "softmax"):
             raise ValueError("from_gaussian_nb needs exclusive classes, one for each row")
         matrix, n_classes = data.block.matrix, len(data.classes)
-        values = matrix.values if matrix.indptr is None else csr_array(as_csr(matrix).to_scipy())
+        values = matrix.values if matrix.indptr is None else csr_array(matrix.to_scipy())
         rows = codes(data.block.targets, data.kind), weights_of(data.block)
         coefficients = gaussian_coefficients(values, *rows, n_classes)
         if data.kind == "binary":

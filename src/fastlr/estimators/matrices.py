@@ -14,8 +14,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from fastlr.data.checks import pack
-from fastlr.data.csr import Csr
 from fastlr.data.design import MemoryDesign
+from fastlr.data.matrix import Matrix
 from fastlr.estimators.base import Classifier, Data, unfeatured, with_matrix
 from fastlr.labels.classes import encode
 from fastlr.predictor import Predictor
@@ -70,7 +70,7 @@ class MatrixClassifier(Classifier):
         seen.n_features_in_ = n_features
         if names is not None:
             seen.feature_names_in_ = np.array(names, object)
-        X = X.to_scipy() if isinstance(X, Csr) else X
+        X = X.to_scipy() if isinstance(X, Matrix) else X
         return validate_data(seen, X, reset=False, ensure_min_samples=0, **_AS_IT_IS)
 
     def _one_row(self, row: Any, predictor: Predictor) -> Any:
@@ -194,4 +194,4 @@ def _is_plain(X: Any) -> bool:
     """Whether `X` is a matrix of real numbers that `pack` takes as it is."""
     if type(X) in (np.ndarray, csr_matrix) or issparse(X):
         return bool(len(X.shape) == 2 and X.dtype.kind in "biuf")
-    return isinstance(X, Csr)
+    return isinstance(X, Matrix)

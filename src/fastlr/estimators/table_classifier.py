@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.estimators.base import Classifier
 from fastlr.estimators.table_encoder import TableAttributes
 from fastlr.features.table import TableFeaturizer, TableOptions
@@ -85,7 +85,9 @@ random_state, n_jobs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Csr, TableFeaturizer, None]:
+    def _featurized(
+        self, X: Any, weights: np.ndarray | None
+    ) -> tuple[Matrix, TableFeaturizer, None]:
         featurizer, matrix = TableFeaturizer.fit_transform(
             X, TableOptions.of(self), self.n_jobs, weights
         )

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils import Tags
 
 from fastlr.data.block import Block
-from fastlr.data.checks import as_csr, trusted
 from fastlr.estimators.base import Classifier, Data
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.features.text.counts import class_counts, copy_keys
@@ -93,11 +92,11 @@ random_state, n_jobs
     def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
         featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs, weights)
         featurizer.options.check_yield(len(matrix.indices))
-        return trusted(matrix, self.n_jobs), featurizer, None
+        return matrix, featurizer, None
 
     def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
         """Columns that no training row holds are dropped, as an unseen text's words would be."""
-        block, featurizer, matrix = data.block, data.featurizer, as_csr(data.block.matrix)
+        block, featurizer, matrix = data.block, data.featurizer, data.block.matrix
         assert isinstance(featurizer, TextFeaturizer)
         weights = weights_of(block) if counts is None else weights_of(block) * counts
         if data.kind in MULTILABEL:
@@ -109,11 +108,11 @@ random_state, n_jobs
         documents = class_counts(matrix, classes, n_classes, weights, self.n_jobs)
         factors = column_factors(documents, totals)
         scaled = featurizer.rescale(matrix, factors, self.n_jobs)
-        block = replace(block, matrix=trusted(scaled, self.n_jobs))
+        block = replace(block, matrix=scaled)
         return block, featurizer.scaled(factors) if counts is None else featurizer
 
     def _copies(self, data: Data) -> np.ndarray:
-        return copy_keys(as_csr(data.block.matrix))
+        return copy_keys(data.block.matrix)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

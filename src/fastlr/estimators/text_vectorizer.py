@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.estimators.saving import SaveMixin
 from fastlr.features.text import TextFeaturizer, TextOptions
 
@@ -82,7 +82,7 @@ class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_outpu
         featurizer.options.check_yield(featurizer.n_features)
         self.featurizer_ = featurizer
 
-    def _to_scipy(self, matrix: Csr) -> csr_matrix:
+    def _to_scipy(self, matrix: Matrix) -> csr_matrix:
         result = matrix.to_scipy()
         if self.featurizer_.options.n_features:
             result.eliminate_zeros()  # those of any buckets under min_df

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from fastlr.kernels.bytes cimport mix
 from fastlr.kernels.rows cimport Doubles, Matrix, real, row_start, unpack
 
 import numpy as np
@@ -101,6 +102,22 @@ def row_norms(matrix, double[::1] out):
                 out[i] = squared_norm(<const float*> x.values + start, length)
             else:
                 out[i] = length
+
+
+def row_hashes(matrix, const uint64_t[::1] column_keys, uint64_t[::1] out):
+    """A sum over each row's non-zero entries, so their order and their storage do not matter."""
+    cdef Unpacker source = Unpacker(matrix)
+    cdef bint keyed = column_keys is not None
+    cdef Doubles row
+    cdef Py_ssize_t i, e
+    cdef uint64_t key, bits
+    with nogil:
+        for i in range(out.shape[0]):
+            out[i] = 0
+            for e in range(read_row(source, i, &row)):
+                key = column_keys[row.indices[e]] if keyed else <uint64_t> row.indices[e]
+                memcpy(&bits, &row.values[e], 8)
+                out[i] += mix((key + 1) * 0x9E3779B97F4A7C15ULL ^ bits) if bits << 1 else 0
 
 
 def copy_rows(matrix, const int64_t[::1] rows, target):

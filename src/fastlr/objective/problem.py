@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastlr.data import block as passes
+from fastlr.data import passes
 from fastlr.data.design import Design
 from fastlr.objective.penalty import Penalty, dots
 from fastlr.support.lazy import cached_property

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlr.data.checks import pack
-from fastlr.data.csr import Csr
 from fastlr.data.matrix import Matrix
 from fastlr.features.text import TextFeaturizer
 from fastlr.labels.classes import class_number, listed
@@ -74,7 +73,7 @@ def strongest_features(
 
 def contributions(
     predictor: Predictor, data: Any, label: Any = None, n_jobs: int | None = None
-) -> Csr:
+) -> Matrix:
     """Rows × features: each feature's share of the logit of `label`.
 
     That is by default the second of two classes, and otherwise each row's likeliest.
@@ -96,11 +95,10 @@ def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
     lane, factor = _lane(predictor, number)
     if isinstance(featurizer, TextFeaturizer):
         phrases = featurizer.explain(row, predictor.coefficients[:-1, lane])
-        shares = [Share(part.phrase, factor * part.share) for part in phrases]
-        spans = {part.phrase: part.spans for part in phrases}
+        shares = [Share(part.name, factor * part.share) for part in phrases]
+        spans = {part.name: part.spans for part in phrases}
     else:
-        _, columns, values, _ = _shares(predictor, matrix, numbers)
-        assert values is not None
+        columns, values = _shares(predictor, matrix, numbers).row(0)
         names = predictor.names(columns[values != 0])
         shares, spans = list(map(Share, names, values[values != 0].tolist())), {}
     intercept = float(factor * predictor.coefficients[-1, lane])
@@ -140,7 +138,7 @@ def _lane(predictor: Predictor, number: Any) -> tuple[Any, Any]:
     return number, 0 * number + predictor.logit_scale
 
 
-def _shares(predictor: Predictor, matrix: Matrix, numbers: np.ndarray) -> Csr:
+def _shares(predictor: Predictor, matrix: Matrix, numbers: np.ndarray) -> Matrix:
     indptr, columns, values = matrix.indptr, matrix.indices, matrix.values
     if indptr is None or columns is None:
         indptr = np.arange(matrix.n_rows + 1) * matrix.n_columns
@@ -149,4 +147,4 @@ def _shares(predictor: Predictor, matrix: Matrix, numbers: np.ndarray) -> Csr:
     shares = predictor.coefficients[columns, lanes] * factors
     if values is not None:
         shares *= values.ravel()
-    return Csr(indptr.copy(), columns.copy(), shares, matrix.n_columns)
+    return Matrix.sparse(indptr.copy(), columns.copy(), shares, matrix.n_columns)

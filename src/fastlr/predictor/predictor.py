@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlr.data.checks import pack
 from fastlr.data.matrix import Matrix, per_lane
-from fastlr.features import Featurizer, State
+from fastlr.features.featurizer import Featurizer, State
 from fastlr.kernels import core
 from fastlr.labels.classes import KINDS, MULTILABEL
 from fastlr.predictor import storage

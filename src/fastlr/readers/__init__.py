@@ -2,7 +2,7 @@
 
 from fastlr.labels.spelling import Labels, labels
 from fastlr.readers.formats import FORMATS
-from fastlr.readers.libsvm import Matrix
+from fastlr.readers.libsvm import LibsvmRows
 from fastlr.readers.source import Source, read
 
-__all__ = ["FORMATS", "Labels", "Matrix", "Source", "labels", "read"]
+__all__ = ["FORMATS", "Labels", "LibsvmRows", "Source", "labels", "read"]

@@ -12,17 +12,16 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import blank, from_numpy, is_list, to_numpy
 from fastlr.data.checks import MOST_COLUMNS
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.readers import _libsvm
 from fastlr.readers.files import File, in_parallel, quoted
-from fastlr.support import threads
 
 
 @dataclass(frozen=True)
-class Matrix:
+class LibsvmRows:
     """Rows of a LIBSVM file. Unpacks to `X, y`: a SciPy CSR matrix, and the labels."""
 
-    csr: Csr
+    csr: Matrix
     labels: pa.Array  # as written; lists if a line has several, as in `1,3`; null if it has none
     first_index: int  # the index, 0 or 1, that stands for the first column
 
@@ -145,31 +144,22 @@ def _misnumbered(owner: str) -> str:
     )
 
 
-def _aligned(rows: _Rows, frame: _Frame) -> _Rows:
+def _aligned(rows: _Rows, frame: _Frame) -> Matrix:
     """The rows without the columns that the model does not have."""
-    if frame.shift <= rows.least and rows.greatest < frame.shift + frame.n_columns:
-        return rows
-    kept = (rows.indices >= frame.shift) & (rows.indices < frame.shift + frame.n_columns)
-    indptr = np.append(0, np.cumsum(kept))[rows.indptr]
-    return rows._replace(indptr=indptr, indices=rows.indices[kept], values=rows.values[kept])
+    indptr, indices, values = rows.indptr, rows.indices, rows.values
+    indices -= frame.shift
+    if rows.least < frame.shift or rows.greatest >= frame.shift + frame.n_columns:
+        kept = (indices >= 0) & (indices < frame.n_columns)
+        indptr, indices, values = np.append(0, kept.cumsum())[indptr], indices[kept], values[kept]
+    return Matrix.sparse(indptr, indices, values, frame.n_columns)
 
 
-def _matrix(parts: Sequence[_Rows], frame: _Frame, n_jobs: int | None = 1) -> Matrix:
-    parts = [_aligned(rows, frame) for rows in parts]
-    starts = np.cumsum([0, *(len(rows.indices) for rows in parts)])
-    indices, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
-
-    def copy(at: int) -> np.ndarray:
-        np.subtract(parts[at].indices, frame.shift, out=indices[starts[at] : starts[at + 1]])
-        values[starts[at] : starts[at + 1]] = parts[at].values
-        return parts[at].indptr[1:] + starts[at]
-
-    ends = threads.run(copy, range(len(parts)), threads.count(n_jobs, starts[-1]))
+def _matrix(parts: Sequence[_Rows], frame: _Frame, n_jobs: int | None = 1) -> LibsvmRows:
     written = pa.concat_arrays([rows.labels for rows in parts])
     if b"," in (written.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
         written = _label_lists(written)
-    csr = Csr(np.concatenate([np.zeros(1, np.int64), *ends]), indices, values, frame.n_columns)
-    return Matrix(csr, written, frame.shift)
+    csr = Matrix.stack([_aligned(rows, frame) for rows in parts], n_jobs)
+    return LibsvmRows(csr, written, frame.shift)
 
 
 def _label_lists(written: pa.Array) -> pa.Array:
@@ -180,12 +170,14 @@ def _label_lists(written: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(lists.offsets, lists.values)
 
 
-def whole(files: Sequence[File], numbering: Numbering, n_jobs: int | None) -> Matrix:
+def whole(files: Sequence[File], numbering: Numbering, n_jobs: int | None) -> LibsvmRows:
     parts = list(_blocks(files, n_jobs))
     return _matrix(parts, _frame(parts, numbering), n_jobs)
 
 
-def batches(files: Sequence[File], numbering: Numbering, n_jobs: int | None) -> Iterator[Matrix]:
+def batches(
+    files: Sequence[File], numbering: Numbering, n_jobs: int | None
+) -> Iterator[LibsvmRows]:
     """Without a model's numbering, an extra pass finds it; with it, the first block is checked."""
     if numbering.n_columns is None or numbering.first_index is None:
         if any(file.streamed for file in files):

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.cells.arrow import from_numpy, to_numpy
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.predictor import Predictor
-from fastlr.readers import Matrix, Source
+from fastlr.readers import LibsvmRows, Source
 from fastlr.readers.labelling import read_labels, warn_of_unknown, without_unknown
 
 
 class Rows(NamedTuple):
     """If labels were asked for, only the rows that have them."""
 
-    data: Any  # an Arrow column of texts, an Arrow table, a Csr or a dense array
+    data: Any  # an Arrow column of texts, an Arrow table, a Matrix or a dense array
     y: Any  # an Arrow column of labels or of lists, a table of 0/1 columns, or None
     weights: np.ndarray | None
     carried: dict[str, Any]  # Arrow columns, by name
@@ -85,7 +85,7 @@ class Columns:
         retyped = name in self.features and self.kinds.get(name) != self.carried[name]
         return f"{name} " if retyped else name
 
-    def _of_matrix(self, matrix: Matrix, classes: Sequence[Any]) -> Rows:
+    def _of_matrix(self, matrix: LibsvmRows, classes: Sequence[Any]) -> Rows:
         y, present = None, np.ones(matrix.csr.shape[0], bool)
         if self.labels:
             y, present = read_labels(pa.table({"label": matrix.labels}), classes, self.separators)
@@ -118,17 +118,11 @@ def _numbers(table: pa.Table, name: str) -> np.ndarray:
 
 def take(data: Any, rows: np.ndarray | slice) -> Any:
     """Some of the rows of `Rows.data`."""
-    if isinstance(rows, slice):
-        return take(data, np.arange(rows.start, rows.stop)) if isinstance(data, Csr) else data[rows]
-    if isinstance(data, np.ndarray):
+    if isinstance(data, Matrix):
+        return data.take(rows)
+    if isinstance(rows, slice) or isinstance(data, np.ndarray):
         return data[rows]
-    if not isinstance(data, Csr):
-        return data.take(from_numpy(rows))
-    lengths = data.indptr[rows + 1] - data.indptr[rows]
-    indptr = np.append(0, np.cumsum(lengths))
-    entries = np.repeat(data.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
-    values = None if data.values is None else data.values[entries]
-    return Csr(indptr, data.indices[entries], values, data.n_columns)
+    return data.take(from_numpy(rows))
 
 
 def report_unlabelled(source: Source, labelled: int, total: int) -> None:

@@ -111,12 +111,14 @@ class Source:
 
     def matrices(
         self, n_columns: int | None = None, first_index: int | None = None
-    ) -> Iterator[libsvm.Matrix]:
+    ) -> Iterator[libsvm.LibsvmRows]:
         """LIBSVM rows in batches of one width: a model's, if its two numbers are given."""
         numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
         return libsvm.batches(self._matrix_files(), numbering, self._layout.n_jobs)
 
-    def matrix(self, n_columns: int | None = None, first_index: int | None = None) -> libsvm.Matrix:
+    def matrix(
+        self, n_columns: int | None = None, first_index: int | None = None
+    ) -> libsvm.LibsvmRows:
         """All the `matrices` in one."""
         numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
         return libsvm.whole(self._matrix_files(), numbering, self._layout.n_jobs)
@@ -215,8 +217,8 @@ def read(
     n_columns: int | None = None,
     first_index: int | None = None,
     **options: Any,
-) -> "pa.Table | libsvm.Matrix":
-    """Reads files as one Arrow table, or LIBSVM files as a `Matrix`, which unpacks to `X, y`.
+) -> "pa.Table | libsvm.LibsvmRows":
+    """Reads files as one Arrow table, or LIBSVM files as a `LibsvmRows`, which unpacks to `X, y`.
 
     `columns` and `kinds` are as in `Source.batches`, `n_columns` and `first_index` as in
     `Source.matrices`, and the other options as in `Source`.

@@ -80,15 +80,12 @@ def fit(design: Design, settings: Settings, start: np.ndarray | None = None) -> 
     if start is not None and start.shape != (shape.n_columns + 1, shape.n_lanes):
         raise ValueError("the coefficients to start from do not match the columns and classes")
     with threads.serial_blas() if shape.work > costs.SMALL_DATA else nullcontext():
-        centred = isinstance(design, MemoryDesign) and design.block.matrix.centred
-        if not (centred and settings.fit_intercept):
+        if not (settings.fit_intercept and design.centred):
             return _fit_lanes(settings.problem(design), settings, start)
-        assert isinstance(design, MemoryDesign)
-        matrix, shift = centred
-        start = None if start is None else np.vstack([start[:-1], start[-1] + shift @ start[:-1]])
-        result = _fit_lanes(settings.problem(design.with_matrix(matrix)), settings, start)
-        result.coefficients[-1] -= shift @ result.coefficients[:-1]
-        return result
+        centred, shift = design.centred
+        start = None if start is None else shift.apply(start)
+        result = _fit_lanes(settings.problem(centred), settings, start)
+        return replace(result, coefficients=shift.undo(result.coefficients))
 
 
 def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -> Fit:

@@ -90,7 +90,7 @@ class LogisticRegression(
         self._check_ranges()
         frame, packer = self._inputs(dataset)
         settings = self._settings()
-        with training.cached(frame, packer, centre=settings.fit_intercept) as design:
+        with training.cached(frame, packer) as design:
             fit = training.solve(design, settings, self.getOrDefault(self.local_mb) * 2**20)
         warn_if_unfinished(fit, settings)
         layout = design.layout

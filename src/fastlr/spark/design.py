@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from pyspark import RDD, Broadcast
 
-from fastlr.data.block import Sums
 from fastlr.data.design import Design, Shape, add
+from fastlr.data.passes import Sums
 from fastlr.spark.pieces import Layout, run_pass
 
 # The most that one round sends the driver. Past it, sums go up a tree, which costs a stage a level.

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from pyspark import TaskContext
 
 from fastlr.cells.arrow import is_list, to_numpy
-from fastlr.data.checks import LARGEST_SQUARED_NORM, narrowed, pack
-from fastlr.data.csr import Csr
+from fastlr.data.checks import LARGEST_SQUARED_NORM, pack, sparse_rows
 from fastlr.data.matrix import Matrix
 from fastlr.features.text import TextFeaturizer
 from fastlr.spark.pieces import MOST_CLASSES, Piece, too_many_classes
@@ -54,7 +53,7 @@ class Packer:
         weights = _weights(batch["weight"], self.weight) if self.weight else None
         task = TaskContext.get()
         assert task is not None
-        matrix = narrowed(matrix).compact()  # every round copies it from the JVM to Python
+        matrix = matrix.narrowed().compact()  # every round copies it from the JVM to Python
         return Piece(task.partitionId(), matrix, labels, classes, weights)
 
 
@@ -75,10 +74,11 @@ def vectors(column: pa.StructArray, name: str) -> Matrix:
         implied, given = np.repeat(dense, lengths), columns
         columns = np.empty(len(numbers), np.int32)
         columns[implied], columns[~implied] = np.tile(np.arange(width), dense.sum()), given
-    return _checked(Csr(np.append(0, lengths.cumsum()), columns, numbers, width), numbers, name)
+    rows = sparse_rows(np.append(0, lengths.cumsum()), columns, numbers, (len(column), width), 1)
+    return _checked(rows, numbers, name)
 
 
-def _checked(X: np.ndarray | Csr, numbers: np.ndarray, name: str) -> Matrix:
+def _checked(X: np.ndarray | Matrix, numbers: np.ndarray, name: str) -> Matrix:
     try:
         return pack(X, n_jobs=1)
     except ValueError:

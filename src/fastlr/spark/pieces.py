@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.data.block import Block, Sums
-from fastlr.data.checks import shifted
+from fastlr.data.block import Block
 from fastlr.data.design import labelled
 from fastlr.data.matrix import Matrix
+from fastlr.data.passes import Sums
 
 # Past this, a label column is taken for a mistake, such as a column of IDs.
 MOST_CLASSES = 10_000
@@ -44,7 +44,6 @@ class Layout:
     n_columns: int
     n_lanes: int
     classes: list | None  # None for an array of labels
-    shift: np.ndarray | None = None  # taken off the columns, as by `Matrix.centred`
 
     @property
     def softmax(self) -> bool:
@@ -67,7 +66,6 @@ class Layout:
         return np.array([self._places[value] for value in piece.classes], np.int32)[piece.labels]
 
     def block(self, matrix: Matrix, targets: np.ndarray, weights: np.ndarray | None) -> Block:
-        matrix = matrix if self.shift is None else shifted(matrix, self.shift)
         return labelled(matrix, targets, self.n_lanes if self.softmax else None, weights)
 
 
@@ -82,7 +80,6 @@ class Survey:
     widths: set[int] = field(default_factory=set)
     label_lengths: set[int] = field(default_factory=set)
     classes: set = field(default_factory=set)
-    levels: dict[int, float] | None = None  # of the columns that are far from zero in every piece
     error: ValueError | None = None
 
     @classmethod
@@ -90,7 +87,6 @@ class Survey:
         if isinstance(piece, ValueError):
             return cls(error=piece)
         matrix = piece.matrix
-        shift = matrix.centred[1] if matrix.centred else np.zeros(0)
         return cls(
             matrix.n_rows,
             matrix.nnz,
@@ -99,7 +95,6 @@ class Survey:
             widths={matrix.n_columns},
             label_lengths=set(piece.labels.shape[1:]),
             classes=set(piece.classes or ()),
-            levels={column: shift[column] for column in np.flatnonzero(shift).tolist()},
         )
 
     def merge(self, other: "Survey") -> "Survey":
@@ -111,10 +106,6 @@ class Survey:
         self.label_lengths |= other.label_lengths
         if len(self.classes) <= MOST_CLASSES:
             self.classes |= other.classes
-        if self.levels is None:
-            self.levels = other.levels
-        elif other.levels is not None:
-            self.levels = {k: level for k, level in self.levels.items() if k in other.levels}
         self.error = self.error or other.error
         return self
 

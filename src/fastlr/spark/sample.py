@@ -6,9 +6,9 @@ import numpy as np
 from pyspark import TaskContext
 
 from fastlr.data.design import MemoryDesign
+from fastlr.data.matrix import Matrix
 from fastlr.solvers.fit import Fit, Settings, fit
 from fastlr.spark.pieces import Layout, Piece
-from fastlr.training.start import stacked
 
 
 def draw(share: float, piece: Piece) -> Piece:
@@ -29,6 +29,6 @@ def _joined(layout: Layout, pieces: list[Piece]) -> MemoryDesign:
     assert task is not None
     targets = np.concatenate([layout.targets(piece) for piece in pieces])
     weights = [piece.weights for piece in pieces if piece.weights is not None]
-    matrix = stacked([piece.matrix for piece in pieces], task.cpus())
+    matrix = Matrix.stack([piece.matrix for piece in pieces], task.cpus())
     block = layout.block(matrix, targets, np.concatenate(weights) if weights else None)
     return MemoryDesign(block, matrix.n_jobs)

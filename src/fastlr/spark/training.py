@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 from pyspark import RDD, StorageLevel
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
@@ -30,17 +28,13 @@ TALL = 20
 
 
 @contextmanager
-def cached(frame: DataFrame, packer: Packer, centre: bool) -> Iterator[SparkDesign]:
+def cached(frame: DataFrame, packer: Packer) -> Iterator[SparkDesign]:
     """The design of a frame with the columns that `packer` reads. One job packs and surveys it."""
     pieces = _unpickled(frame.mapInArrow(packer, "piece binary"))
     pieces.persist(StorageLevel.MEMORY_AND_DISK_DESER)
     try:
         survey = pieces.map(Survey.of).fold(Survey(), Survey.merge)
         layout = _layout(survey, packer, declared_classes(frame, "label"))
-        if centre and survey.levels:
-            shift = np.zeros(layout.n_columns)
-            shift[list(survey.levels)] = list(survey.levels.values())
-            layout = replace(layout, shift=shift)
         sizes = survey.n_rows, layout.n_columns, layout.n_lanes, layout.softmax, survey.nnz
         yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones, ROUND))
     finally:
@@ -78,14 +72,6 @@ def _classes(seen: list, name: str, declared: int) -> list:
 
 
 def solve(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
-    """The fit, for the columns as the user gave them."""
-    result = _solve_shifted(design, settings, local_bytes)
-    if design.layout.shift is not None:
-        result.coefficients[-1] -= design.layout.shift @ result.coefficients[:-1]
-    return result
-
-
-def _solve_shifted(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
     """Rounds are what cost: one task fits all rows that `local_bytes` holds, or else a sample."""
     share = local_bytes / bytes_to_fit(design.shape)
     if share >= 1:

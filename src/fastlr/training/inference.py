@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import ndtr, ndtri
 
-from fastlr.data.design import MemoryDesign
+from fastlr.data.design import Design
 from fastlr.labels.classes import listed
 from fastlr.predictor import Predictor
 from fastlr.solvers.costs import MOST_HESSIAN_CELLS
@@ -81,16 +81,16 @@ class Summary:
 
 
 def summarise(
-    predictor: Predictor, design: MemoryDesign, intercept: bool, gap: float, alpha: float
+    predictor: Predictor, design: Design, intercept: bool, gap: float, alpha: float
 ) -> Summary:
     """Polish the predictor's fit of `design`, which was within `gap`, and invert its Hessian."""
     _check(design, alpha)
     softmax, start = design.shape.softmax, predictor.coefficients.copy()
     shift = np.zeros(predictor.n_features)
-    if intercept and design.block.matrix.centred:
-        matrix, shift = design.block.matrix.centred
-        design = design.with_matrix(matrix)
-        start[-1] += shift @ start[:-1]
+    if intercept and design.centred:
+        design, move = design.centred
+        shift, start = move.levels, move.apply(start)
+
     settings = Settings(np.inf, fit_intercept=intercept, tol=0.0, solver="cholesky")
     problem, polished = settings.problem(design), fit(design, settings, start)
     if polished.separable or problem.separates(start, slack=0).any():
@@ -131,7 +131,7 @@ def summarise(
     )
 
 
-def _check(design: MemoryDesign, alpha: float) -> None:
+def _check(design: Design, alpha: float) -> None:
     shape = design.shape
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.solvers.fit import NEVER
 
 # With a rarer class than this out of two, its ratios are mostly noise.
@@ -14,14 +14,13 @@ RAREST_CLASS = 0.1
 LEAST_VARIANCE = 1e-9
 
 
-def column_factors(counts: Csr, totals: np.ndarray) -> np.ndarray:
+def column_factors(counts: Matrix, totals: np.ndarray) -> np.ndarray:
     """`1 + r` for each column, and 0 for one that no row holds. After Wang and Manning (2012).
 
     `counts` is classes × columns, the weight of each class's rows that hold each column; `totals`
     is each class's weight. With π a class's share of all counts and L = ln(1 + count / (K·π)),
     r is |L₁ − L₀| for two classes, and max L − mean L for more.
     """
-    assert counts.values is not None
     n_classes, everything = np.count_nonzero(totals), counts.values.sum()
     highest, total = np.zeros((2, counts.n_columns), np.float32)
     for start, stop in zip(counts.indptr[:-1], counts.indptr[1:], strict=True):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.features.table import _table
 
 MASK = 2**64 - 1
@@ -87,16 +87,18 @@ def test_tally_reports_second_sightings_across_calls_and_growth():
 def test_sum_repeats_keeps_the_matrix():
     rng = np.random.default_rng(0)
     indices = (1024 * rng.integers(0, 4, 6000) + rng.integers(0, 5, 6000)).astype(np.int32)
-    matrix = Csr(np.arange(0, 6001, 12), indices, rng.integers(1, 9, 6000).astype("f4"), 4000)
+    matrix = Matrix.sparse(
+        np.arange(0, 6001, 12), indices, rng.integers(1, 9, 6000).astype("f4"), 4000
+    )
     expected = matrix.to_scipy().toarray()
-    _table.sum_repeats(*matrix[:3], 0, 4000)
+    _table.sum_repeats(matrix.indptr, matrix.indices, matrix.values, 0, 4000)
     assert matrix.indptr[-1] == np.count_nonzero(expected)
     assert (matrix.to_scipy().toarray() == expected).all()
 
 
 def test_kernels_refuse_to_go_out_of_bounds():
     indices, values = np.zeros(2, np.int32), np.ones(2, np.float32)
-    rows, long_rows = (Csr(np.array([0, n]), indices, values, 1) for n in (2, 3))
+    rows, long_rows = (Matrix.sparse(np.array([0, n]), indices, values, 1) for n in (2, 3))
     keys, plan = np.zeros(1, np.uint64), _table.Plan([_table.Missing(0)], [0], 1)
     calls = [
         lambda: _table.Plan([_table.Missing(1)], [0], 1),
@@ -106,9 +108,7 @@ def test_kernels_refuse_to_go_out_of_bounds():
         lambda: plan.encode(keys[None], np.array([0, 1]), indices, values),
         lambda: _table.text_keys(np.array([0, 2]), np.zeros(1, np.uint8), False, keys),
         lambda: _table.copy_rows(rows, 0, np.array([1]), indices, values),
-        lambda: _table.sum_repeats(*long_rows[:3], 0, 1),
-        lambda: _table.multiply(rows, np.ones((1, 1)), np.ones((1, 1))),
-        lambda: _table.multiply(long_rows, np.ones((2, 1)), np.ones((1, 1))),
+        lambda: _table.sum_repeats(long_rows.indptr, indices, values, 0, 1),
     ]
     for call in calls:
         with pytest.raises(ValueError):

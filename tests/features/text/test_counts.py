@@ -3,13 +3,13 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.features.text.counts import class_counts, rescaled
 
 
 def random_matrix():
     matrix = sparse.random(2000, 900, 0.2, "csr", np.float32, rng=0)
-    return Csr(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, 1000)
+    return Matrix.sparse(matrix.indptr.astype(np.int64), matrix.indices, matrix.data, 1000)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -29,8 +29,8 @@ def prose(n_texts, n_words=30, seed=0):
 
 
 def assert_same_matrix(first, second):
-    for one, other in zip(first, second, strict=True):
-        assert_array_equal(one, other)
+    for part in ("shape", "indptr", "indices", "values"):
+        assert_array_equal(getattr(first, part), getattr(second, part))
 
 
 def all_names(featurizer):
@@ -159,7 +159,7 @@ def test_character_grams_are_folded_into_their_words():
     options = TextOptions(char_grams=True, weighting="count")
     featurizer, _ = TextFeaturizer.fit(["not good"], options)
     parts = featurizer.explain("not good, goods", np.ones(featurizer.n_features))
-    shares = {part.phrase: part.share for part in parts}
+    shares = {part.name: part.share for part in parts}
     assert shares == {"not": 1 + 2, "good": 1 + 3, "not good": 1, "goods": 2}
 
 
@@ -168,7 +168,7 @@ def test_spans_point_into_the_original_text(n_features):
     text = "👍 Straße  ﬁne Cafe\u0301 好吃 STRASSE"
     featurizer, _ = TextFeaturizer.fit([text], TextOptions(n_features=n_features))
     parts = featurizer.explain(text, np.ones(featurizer.n_features))
-    found = {part.phrase: [text[start:end] for start, end in part.spans] for part in parts}
+    found = {part.name: [text[start:end] for start, end in part.spans] for part in parts}
     assert found["strasse"] == ["Straße", "STRASSE"]
     assert found["fine café"] == ["ﬁne Cafe\u0301"]
     assert found["好吃"] == ["好吃"]

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 
 MISSING_KEY: int
 
@@ -68,7 +68,7 @@ class Plan:
         """Write one entry a rule for each row, from `starts[row]`. `inputs` is columns × rows."""
 
 def copy_rows(
-    part: Csr, shift: int, ends: np.ndarray, indices: np.ndarray, values: np.ndarray
+    part: Matrix, shift: int, ends: np.ndarray, indices: np.ndarray, values: np.ndarray
 ) -> None:
     """Append each row of `part`, `shift` columns along, at `ends[row]`, which is advanced."""
 
@@ -76,6 +76,3 @@ def sum_repeats(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, first: int, size: int
 ) -> None:
     """Merge, in place, a row's entries that share one of the `size` columns from `first`."""
-
-def multiply(matrix: Csr, weights: np.ndarray, out: np.ndarray) -> None:
-    """`out = matrix @ weights[:-1] + weights[-1]`."""

@@ -51,26 +51,6 @@ def sum_repeats(
             indptr[i + 1] = kept
 
 
-def multiply(matrix, const double[:, ::1] weights, double[:, ::1] out):
-    cdef const int64_t[::1] indptr = matrix.indptr
-    cdef const int32_t[::1] indices = matrix.indices
-    cdef const float[::1] values = matrix.values
-    cdef Py_ssize_t i, k, lane, lanes = weights.shape[1], last = weights.shape[0] - 1
-    check_rows(indptr, min(indices.shape[0], values.shape[0]))
-    if last < 0 or out.shape[0] != indptr.shape[0] - 1 or out.shape[1] != lanes:
-        raise ValueError("the margins do not have the shape of rows × lanes")
-    with nogil:
-        for i in range(out.shape[0]):
-            for lane in range(lanes):
-                out[i, lane] = weights[last, lane]
-            for k in range(indptr[i], indptr[i + 1]):
-                if not 0 <= indices[k] < last:
-                    with gil:
-                        raise ValueError("a feature has no weight")
-                for lane in range(lanes):
-                    out[i, lane] += values[k] * weights[indices[k], lane]
-
-
 cdef int check_rows(const int64_t[::1] indptr, Py_ssize_t n_entries) except -1:
     cdef Py_ssize_t i
     for i in range(indptr.shape[0]):

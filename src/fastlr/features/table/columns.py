@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.cells.arrow import string_buffers
-from fastlr.features import State
+from fastlr.features.featurizer import State
 from fastlr.features.table import _table, arrays, values
 from fastlr.features.table.frames import Cells
 

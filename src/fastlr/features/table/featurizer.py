@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastlr.data.csr import Csr
-from fastlr.features import State, Weighted, weighted
-from fastlr.features.table import _table, arrays
+from fastlr.data.matrix import Matrix
+from fastlr.features.featurizer import Featurizer, State, Weighted, weighted
+from fastlr.features.table import arrays
 from fastlr.features.table.columns import COLUMN_TYPES, DateColumn, about, require, saved
 from fastlr.features.table.fitting import Survey
 from fastlr.features.table.frames import Cells, as_frame
@@ -16,14 +16,17 @@ from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
 from fastlr.features.table.roles import ROLES, Roles
 from fastlr.features.text import TextFeaturizer, TextOptions
+from fastlr.kernels import core
 from fastlr.support import threads
 
 # The entries that a text is taken to add to a row, when rows are cut into blocks.
 TEXT_ENTRIES = 200
 
 
-class TableFeaturizer:
+class TableFeaturizer(Featurizer):
     """The layout's fields, and after them the features of each text column."""
+
+    input = "table"
 
     def __init__(self, roles: Roles, layout: Layout, texts: dict[str, TextFeaturizer]) -> None:
         self.roles, self._layout, self._texts = roles, layout, texts
@@ -70,7 +73,7 @@ class TableFeaturizer:
         options: TableOptions,
         n_jobs: int | None = None,
         sample_weight: np.ndarray | None = None,
-    ) -> tuple[Self, Csr]:
+    ) -> tuple[Self, Matrix]:
         """As `fit` and then `transform`, tokenising once. A weight counts as that many copies."""
         frame = as_frame(data)
         roles, layout = _survey(lambda: [Weighted(frame, sample_weight)], options, n_jobs)
@@ -103,7 +106,7 @@ class TableFeaturizer:
             if role != "drop"
         }
 
-    def transform(self, data: Any, n_jobs: int | None = None) -> Csr:
+    def transform(self, data: Any, n_jobs: int | None = None) -> Matrix:
         return self._matrix(*self._cells(data, n_jobs), n_jobs)
 
     def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -114,7 +117,7 @@ class TableFeaturizer:
 
         def multiply(rows: slice) -> None:
             matrix = self._matrix([column[rows] for column in cells], rows.stop - rows.start, 1)
-            _table.multiply(matrix, weights, margins[rows])
+            core.margins(matrix, weights, None, margins[rows])
 
         width = len(self._layout.fields) + TEXT_ENTRIES * len(self._texts)
         threads.run(multiply, *blocks(n_rows, width, n_jobs))
@@ -133,7 +136,7 @@ class TableFeaturizer:
             lambda name: frame.cells(name, self.roles), names, n_threads
         ), frame.n_rows
 
-    def _matrix(self, cells: list[Cells], n_rows: int, n_jobs: int | None) -> Csr:
+    def _matrix(self, cells: list[Cells], n_rows: int, n_jobs: int | None) -> Matrix:
         n_columns = len(self._layout.columns)
         parts = [
             text.transform(_texts(name, column), n_jobs)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastlr.cells.names import id_names
-from fastlr.features import Weighted
+from fastlr.features.featurizer import Weighted
 from fastlr.features.table import _table, roles
 from fastlr.features.table.columns import Column, about
 from fastlr.features.table.frames import Frame

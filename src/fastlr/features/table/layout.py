@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlr.data.csr import Csr
-from fastlr.features import State
+from fastlr.data.matrix import Matrix
+from fastlr.features.featurizer import State
 from fastlr.features.table import _table
 from fastlr.features.table.columns import Column, Field, about, hashed_field, require, saved
 from fastlr.features.table.frames import Cells
@@ -110,8 +110,8 @@ class Layout:
         return self.fields[position].name(column - self.firsts[position])
 
     def matrix(
-        self, cells: Sequence[Cells], n_rows: int, n_jobs: int | None, parts: Sequence[Csr] = ()
-    ) -> Csr:
+        self, cells: Sequence[Cells], n_rows: int, n_jobs: int | None, parts: Sequence[Matrix] = ()
+    ) -> Matrix:
         """The fields of these cells, one `Cells` a column, with `parts` to their right."""
         check_added_entries(self.n_added, n_rows)
         width = len(self.fields)
@@ -130,7 +130,7 @@ class Layout:
             n_columns += part.n_columns
         if self.hashed_from < self.n_features:
             _table.sum_repeats(indptr, indices, values, self.hashed_from, self.n_hashed)
-        return Csr(indptr, indices[: indptr[-1]], values[: indptr[-1]], n_columns)
+        return Matrix.sparse(indptr, indices[: indptr[-1]], values[: indptr[-1]], n_columns)
 
     def _read(self, cells: Sequence[Cells], n_rows: int) -> np.ndarray:
         inputs = np.empty((len(cells), n_rows), np.uint64)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.features.text._text import NAME_END, Texts, Vocabulary
 from fastlr.features.text.counts import count_documents, renumber, select_columns
 from fastlr.features.text.options import TextOptions
@@ -50,7 +50,7 @@ class Census:
     def n_columns(self) -> int:
         return self.columns.size if isinstance(self.columns, Vocabulary) else self.columns
 
-    def add(self, texts: Texts, weights: np.ndarray | None = None) -> Iterator[Csr]:
+    def add(self, texts: Texts, weights: np.ndarray | None = None) -> Iterator[Matrix]:
         """Counts a batch, yielding its unscaled rows in parts."""
         spans, n_threads = split(texts, self.n_jobs)
         self.n_documents += texts.count if weights is None else float(np.sum(weights))
@@ -60,16 +60,16 @@ class Census:
                 self._count(part, None if weights is None else weights[slice(*span)])
                 yield part
 
-    def _read(self, texts: Texts, spans: list[tuple[int, int]]) -> list[Csr]:
+    def _read(self, texts: Texts, spans: list[tuple[int, int]]) -> list[Matrix]:
         """Reads a span on each thread. Only the first may add to the shared vocabulary."""
 
-        def read(span: tuple[int, int]) -> tuple[Csr, Vocabulary | None]:
+        def read(span: tuple[int, int]) -> tuple[Matrix, Vocabulary | None]:
             own = None
             if span != spans[0] and isinstance(self.columns, Vocabulary):
                 own = Vocabulary()
                 own.reserve(_guess_grams(texts.sizes(*span).sum()))
             analyzer = self.options.analyzer(own or self.columns)
-            return Csr(*analyzer.rows(texts, *span, learn=True), analyzer.n_columns), own
+            return Matrix.sparse(*analyzer.rows(texts, *span, learn=True), analyzer.n_columns), own
 
         results = threads.run(read, spans, len(spans))
         for part, own in results:
@@ -77,13 +77,13 @@ class Census:
                 renumber(part, self.columns.merge(own), self.n_jobs)
         return [part for part, _ in results]
 
-    def _count(self, part: Csr, weights: np.ndarray | None) -> None:
+    def _count(self, part: Matrix, weights: np.ndarray | None) -> None:
         if len(self.frequencies) < self.n_columns:
             known, self.frequencies = self.frequencies, np.zeros(2 * self.n_columns)
             self.frequencies[: len(known)] = known
         count_documents(part, np.arange(part.shape[0], dtype=np.int64), weights, self.frequencies)
 
-    def finish(self, parts: list[Csr]) -> tuple[Vocabulary | int, np.ndarray | None]:
+    def finish(self, parts: list[Matrix]) -> tuple[Vocabulary | int, np.ndarray | None]:
         """The columns and their scales. Those under `min_df` are dropped, from `parts` too."""
         frequencies = self.frequencies[: self.n_columns]
         least = self._least_frequency()

@@ -1,14 +1,16 @@
 """Counting, scaling and joining the columns of text matrices."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from fastlr.data.csr import Csr
+from fastlr.data.matrix import Matrix
 from fastlr.features.text import _counts
 from fastlr.support import threads
 
 
 def count_documents(
-    matrix: Csr, rows: np.ndarray, weights: np.ndarray | None, counts: np.ndarray
+    matrix: Matrix, rows: np.ndarray, weights: np.ndarray | None, counts: np.ndarray
 ) -> None:
     """Adds the weight of each of `rows` to the `counts` of its columns."""
     chosen = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)[rows]
@@ -16,12 +18,12 @@ def count_documents(
 
 
 def class_counts(
-    matrix: Csr,
+    matrix: Matrix,
     classes: np.ndarray,
     n_classes: int,
     sample_weight: np.ndarray | None = None,
     n_jobs: int | None = None,
-) -> Csr:
+) -> Matrix:
     """Classes × columns: the weight of each class's rows that hold each column.
 
     Rows of class -1 are left out. The result is sparse, so many classes cost no more memory than
@@ -40,12 +42,11 @@ def class_counts(
     counted = threads.run(count, range(n_classes), threads.count(n_jobs, len(matrix.indices)))
     columns, counts = zip(*counted, strict=True)
     indptr = np.cumsum([0, *map(len, columns)], dtype=np.int64)
-    return Csr(indptr, np.concatenate(columns), np.concatenate(counts), matrix.n_columns)
+    return Matrix.sparse(indptr, np.concatenate(columns), np.concatenate(counts), matrix.n_columns)
 
 
-def rescaled(matrix: Csr, scale: np.ndarray, unit_rows: bool, n_jobs: int | None) -> Csr:
+def rescaled(matrix: Matrix, scale: np.ndarray, unit_rows: bool, n_jobs: int | None) -> Matrix:
     """New values for the same entries: each column scaled, then each row if `unit_rows`."""
-    assert matrix.values is not None
     given, values = matrix.values, np.empty_like(matrix.values)
 
     def scale_rows(rows: slice) -> None:
@@ -54,30 +55,33 @@ def rescaled(matrix: Csr, scale: np.ndarray, unit_rows: bool, n_jobs: int | None
 
     n_threads = threads.count(n_jobs, len(values))
     threads.run(scale_rows, threads.spans(matrix.shape[0], 4 * n_threads), n_threads)
-    return matrix._replace(values=values)
+    return replace(matrix, values=values)
 
 
-def renumber(part: Csr, numbers: np.ndarray, n_jobs: int | None) -> None:
+def renumber(part: Matrix, numbers: np.ndarray, n_jobs: int | None) -> None:
     """Moves each column `j` to `numbers[j]`, in place."""
     n_threads = threads.count(n_jobs, len(part.indices))
     pieces = np.array_split(part.indices, n_threads)
     threads.run(lambda piece: _counts.renumber(piece, numbers), pieces, n_threads)
 
 
-def select_columns(parts: list[Csr], kept: np.ndarray, n_jobs: int | None) -> None:
+def select_columns(parts: list[Matrix], kept: np.ndarray, n_jobs: int | None) -> None:
     """Drops the columns that are not `kept` and renumbers the rest, in place."""
     numbers = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
     for k, part in enumerate(parts):
-        assert part.values is not None
         renumber(part, numbers, n_jobs)
         _counts.drop_negative(part.indptr, part.indices, part.values)
         size = part.indptr[-1]
-        parts[k] = part._replace(indices=part.indices[:size], values=part.values[:size])
+        parts[k] = replace(part, indices=part.indices[:size], values=part.values[:size])
 
 
 def stacked(
-    parts: list[Csr], n_columns: int, scale: np.ndarray | None, unit_rows: bool, n_jobs: int | None
-) -> Csr:
+    parts: list[Matrix],
+    n_columns: int,
+    scale: np.ndarray | None,
+    unit_rows: bool,
+    n_jobs: int | None,
+) -> Matrix:
     """The parts' rows as one matrix, scaled as by `rescaled`. Each is freed once it is placed."""
     starts = np.cumsum([0, *(len(part.indices) for part in parts)], dtype=np.int64)
     indptr = np.concatenate(
@@ -89,24 +93,22 @@ def stacked(
 
     def place(k: int) -> None:
         part, entries = waiting.pop(k), slice(starts[k], starts[k + 1])
-        assert part.values is not None
         indices[entries] = part.indices
         _counts.scale_rows(
             part.indptr, part.indices, part.values, scale, unit_rows, values[entries]
         )
 
     threads.run(place, range(len(waiting)), threads.count(n_jobs, len(values)))
-    return Csr(indptr, indices, values, n_columns)
+    return Matrix.sparse(indptr, indices, values, n_columns, n_jobs)
 
 
-def copy_keys(matrix: Csr) -> np.ndarray:
+def copy_keys(matrix: Matrix) -> np.ndarray:
     """A number for each row, equal for copies of one text, so that folds can keep them together.
 
     A text held out while its copy is trained on would make the model look sure and right. Copies
     have equal sums of values and of columns; the first does not depend on the order of the texts.
     """
-    indptr, indices, values, _ = matrix
-    assert values is not None
+    indptr, indices, values = matrix.indptr, matrix.indices, matrix.values
     filled = np.flatnonzero(np.diff(indptr))
     keys = -1.0 - np.arange(len(indptr) - 1, dtype=complex)  # empty texts are no copies
     keys.real[filled] = np.add.reduceat(values, indptr[filled])

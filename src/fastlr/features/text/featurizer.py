@@ -1,14 +1,14 @@
 """Texts to n-gram features, in any script."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from fastlr.data.csr import Csr
-from fastlr.features import State, weighted
+from fastlr.data.matrix import Matrix
+from fastlr.features.featurizer import Contribution, Featurizer, State, weighted
 from fastlr.features.text._text import NAME_END, Vocabulary
 from fastlr.features.text.census import Census
 from fastlr.features.text.counts import rescaled, stacked
@@ -16,23 +16,15 @@ from fastlr.features.text.options import TextOptions
 from fastlr.features.text.texts import as_texts, split, work
 from fastlr.support import threads
 
-__all__ = ["Contribution", "TextFeaturizer", "TextOptions"]
-
 # Names the Unicode tables, the token rules and the hash. A change to any needs a new number,
 # and the old behaviour kept for the models that were saved with it.
 TOKENIZER = 1
 
 
-class Contribution(NamedTuple):
-    """A word or phrase, its share of the logit, and each (start, end) where the text has it."""
-
-    phrase: str
-    share: float
-    spans: list[tuple[int, int]]
-
-
-class TextFeaturizer:
+class TextFeaturizer(Featurizer):
     """A fitted map from texts to columns: see `fit`, `fit_batches` and `hashed`."""
+
+    input = "text"
 
     def __init__(
         self, options: TextOptions, columns: Vocabulary | int, scale: np.ndarray | None
@@ -49,7 +41,7 @@ class TextFeaturizer:
         options: TextOptions,
         n_jobs: int | None = None,
         sample_weight: np.ndarray | None = None,
-    ) -> tuple[Self, Csr]:
+    ) -> tuple[Self, Matrix]:
         """The featuriser of these texts, and their matrix. A weight counts as that many copies."""
         texts = as_texts(data)
         if sample_weight is not None and len(sample_weight) != texts.count:
@@ -85,15 +77,15 @@ class TextFeaturizer:
     def n_features(self) -> int:
         return self._analyzer.n_columns
 
-    def transform(self, data: Any, n_jobs: int | None = None) -> Csr:
+    def transform(self, data: Any, n_jobs: int | None = None) -> Matrix:
         texts = as_texts(data)
 
-        def read(span: tuple[int, int]) -> Csr:
-            return Csr(*self._analyzer.rows(texts, *span, learn=False), self.n_features)
+        def read(span: tuple[int, int]) -> Matrix:
+            return Matrix.sparse(*self._analyzer.rows(texts, *span, learn=False), self.n_features)
 
         return self._stack(threads.run(read, *split(texts, n_jobs)), n_jobs)
 
-    def _stack(self, parts: list[Csr], n_jobs: int | None) -> Csr:
+    def _stack(self, parts: list[Matrix], n_jobs: int | None) -> Matrix:
         return stacked(parts, self.n_features, self.scale, self.options.unit_rows, n_jobs)
 
     def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
@@ -115,17 +107,20 @@ class TextFeaturizer:
             scale *= self.scale
         return type(self)(self.options, self._columns, scale)
 
-    def rescale(self, matrix: Csr, factors: np.ndarray, n_jobs: int | None = None) -> Csr:
+    def rescale(self, matrix: Matrix, factors: np.ndarray, n_jobs: int | None = None) -> Matrix:
         """Turns `self.transform(texts)` into `self.scaled(factors).transform(texts)`."""
         return rescaled(matrix, np.asarray(factors, np.float32), self.options.unit_rows, n_jobs)
 
-    def explain(self, text: str | list[str], column_weights: np.ndarray) -> list[Contribution]:
-        """The parts of `transform([text]) @ column_weights`, the largest in size first.
+    def as_batch(self, row: Any) -> list[Any]:
+        return [row]
+
+    def explain(self, row: str | list[str], column_weights: np.ndarray) -> list[Contribution]:
+        """The parts of `transform([row]) @ column_weights`, the largest in size first.
 
         A character gram counts towards its word. The spans of a list of tokens are places in
         `" ".join(tokens)`.
         """
-        spelling, tokens, (starts, ends, columns, values) = self._analyzer.trace(as_texts([text]))
+        spelling, tokens, (starts, ends, columns, values) = self._analyzer.trace(as_texts([row]))
         firsts = np.searchsorted(tokens[:, 1], starts, "right")
         lasts = np.searchsorted(tokens[:, 0], ends) - 1
         places, place_of = np.unique(firsts * len(tokens) + lasts, return_inverse=True)
@@ -156,6 +151,11 @@ class TextFeaturizer:
     def _name_ends(self) -> np.ndarray:
         assert isinstance(self._columns, Vocabulary)
         return np.insert(np.flatnonzero(self._columns.names == NAME_END), 0, -1)
+
+    def row_keys(self, matrix: Matrix) -> np.ndarray:
+        """From the n-grams' own hashes, which the other texts have no say in."""
+        keys = self._columns.keys if isinstance(self._columns, Vocabulary) else None
+        return replace(matrix, values=None).hashes(keys)
 
     def state(self) -> State:
         options = asdict(self.options) | {"ngram_range": list(self.options.ngram_range)}

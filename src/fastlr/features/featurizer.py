@@ -1,0 +1,85 @@
+"""What every featuriser offers, so that its callers need not know which one they hold."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from fastlr.data.block import Block
+from fastlr.data.design import Design
+from fastlr.data.matrix import Matrix
+
+# What a model file can hold: JSON values, numeric NumPy arrays, and lists and dicts of those.
+State = dict[str, Any]
+
+
+class Weighted(NamedTuple):
+    """A batch to be fitted, in which a row's weight counts as that many copies."""
+
+    data: Any
+    weights: np.ndarray | None
+
+
+def weighted(batch: Any) -> Weighted:
+    return batch if isinstance(batch, Weighted) else Weighted(batch, None)
+
+
+class Contribution(NamedTuple):
+    """A feature or phrase, its share of a margin, and each (start, end) where a text has it."""
+
+    name: str
+    share: float
+    spans: list[tuple[int, int]]
+
+
+class Featurizer(Protocol):
+    """A fitted, immutable map from the user's data to columns. Many threads may share one."""
+
+    input: ClassVar[str]  # "matrix", "text" or "table"
+
+    @property
+    def n_features(self) -> int: ...
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """How to read each column that it knows by name: as "number", "date" or "string"."""
+        return {}
+
+    def transform(self, data: Any, n_jobs: int | None = None) -> Matrix: ...
+
+    def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """`transform(data) @ weights[:-1] + weights[-1]`, as rows × lanes.
+
+        `weights` is C-ordered float64, (n_features + 1) × lanes, with the intercepts last.
+        """
+
+    def names(self, columns: np.ndarray) -> list[str]:
+        """A readable name for each of these columns."""
+
+    def as_batch(self, row: Any) -> Any:
+        """One row, as `explain` takes it, in the form that `transform` takes."""
+        return row
+
+    def explain(self, row: Any, column_weights: np.ndarray) -> list[Contribution]:
+        """The parts of one row's product with `column_weights`."""
+        columns, values = self.transform(self.as_batch(row)).row(0)
+        shares = values * column_weights[columns]
+        named = zip(self.names(columns[shares != 0]), shares[shares != 0].tolist(), strict=True)
+        return [Contribution(name, share, []) for name, share in named]
+
+    def row_keys(self, matrix: Matrix) -> np.ndarray:
+        """64 bits for each row of a transformed matrix, equal for copies of one row."""
+        return matrix.hashes()
+
+    def supervised(self, design: Design) -> "tuple[Self, Callable[[Block], Block] | None]":
+        """This featuriser after learning what it can from the labels of some transformed rows.
+
+        With it comes the change, if any, that turns rows of this one into rows of that one.
+        """
+        return self, None
+
+    def state(self) -> State: ...
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The inverse of `state`. It trusts nothing: an inconsistent state raises ValueError."""
