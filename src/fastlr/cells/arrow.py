@@ -5,10 +5,13 @@ prediction. These work on buffers instead.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+
+# An Arrow column or, where Arrow has no one type for them, the Python values.
+Cells: TypeAlias = pa.Array | pa.ChunkedArray | list
 
 
 def _bits(flags: np.ndarray) -> pa.Buffer:

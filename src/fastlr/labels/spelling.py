@@ -19,10 +19,7 @@ from fastlr.cells.arrow import (
     strings,
     to_numpy,
 )
-
-# What stands for "no value" among numbers or dates. Among words, `NA` and `None` are words.
-MISSING = ["", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
-MISSING += ["NULL", "null", "None", "\\N"]
+from fastlr.cells.scalars import MISSING
 
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,30}))(?:\.0+|,00?)?")
 

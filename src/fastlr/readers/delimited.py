@@ -7,10 +7,10 @@ from itertools import chain, islice
 import pyarrow as pa
 from pyarrow import csv
 
-from fastlr.readers.files import BLOCK_BYTES, LONGEST_ROW, File, in_parallel, quoted
+from fastlr.readers.files import BLOCK_BYTES, LONGEST_ROW, File, in_parallel
 from fastlr.readers.sheet import (
     SAMPLE_ROWS,
-    Layout,
+    Request,
     Sheet,
     find_header,
     first_row,
@@ -18,6 +18,7 @@ from fastlr.readers.sheet import (
     usual_width,
     without_header,
 )
+from fastlr.support.errors import quoted
 
 SEPARATORS = "\t,;|"
 # Stands in for the separator in a file of one column, whose commas are then part of the text.
@@ -117,13 +118,13 @@ def _mended(blocks: Iterator[bytes], dialect: Dialect, width: int, owner: str) -
         yield block
 
 
-def choose_dialect(head: bytes, layout: Layout, preferred: str | None = None) -> Dialect:
+def choose_dialect(head: bytes, request: Request, preferred: str | None = None) -> Dialect:
     """The separator that sets apart the expected names, or else splits the most rows alike."""
 
     def merit(dialect: Dialect) -> tuple[int, int, bool, int]:
         rows = dialect.sample(head)
-        first = rows[first_row(rows, layout)]
-        found = layout.n_expected(first) if layout.header else 0
+        first = rows[first_row(rows, request)]
+        found = request.n_expected(first) if request.header else 0
         if dialect.separator == NO_SEPARATOR:
             return found, 1, False, 0
         widths = {len(first), usual_width(rows)[0]} - {1} if len(first) > 1 else set()
@@ -136,22 +137,24 @@ def choose_dialect(head: bytes, layout: Layout, preferred: str | None = None) ->
     return max(map(Dialect, [NO_SEPARATOR, *present]), key=merit)
 
 
-def open_delimited(file: File, layout: Layout, preferred: str | None = None) -> Sheet:
+def open_delimited(file: File, request: Request, preferred: str | None = None) -> Sheet:
     declared = re.match(rb'"?sep=([\t -~])"?\r?\n', file.head)  # Excel's hint
     head = file.head[declared.end() :] if declared else file.head
-    dialect = Dialect(declared[1].decode()) if declared else choose_dialect(head, layout, preferred)
-    skipped, width, positions = find_header(dialect.sample(head), layout, file.name)
+    dialect = (
+        Dialect(declared[1].decode()) if declared else choose_dialect(head, request, preferred)
+    )
+    skipped, width, positions = find_header(dialect.sample(head), request, file.name)
     ends = [0, *(end for _, end in islice(dialect.rows(head), skipped))]
 
     def batches(names: list[str]) -> Iterator[pa.Table]:
         def parse(block: bytes) -> pa.Table:
             table = _split(block, dialect.separator, width, file.name)
-            if layout.header and not layout.predicting:
+            if request.header and not request.predicting:
                 table = without_header(table, positions)
-            return tidy(table, {name: positions[name] for name in names}, layout)
+            return tidy(table, {name: positions[name] for name in names}, request)
 
         blocks = chain([head[ends[-1] :]], islice(file.blocks(), 1, None))
-        return in_parallel(parse, _mended(blocks, dialect, width, file.name), layout.n_jobs)
+        return in_parallel(parse, _mended(blocks, dialect, width, file.name), request.n_jobs)
 
     schema = pa.schema([(name, pa.string()) for name in positions])
     return Sheet(schema, batches, semicolons=dialect.separator == ";")

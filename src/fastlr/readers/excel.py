@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import strings
 from fastlr.readers.files import File
-from fastlr.readers.sheet import SAMPLE_ROWS, Layout, Sheet, find_header, first_row, tidy
+from fastlr.readers.sheet import SAMPLE_ROWS, Request, Sheet, find_header, first_row, tidy
 
 # Cells in one batch: about as much text as a block of CSV.
 BATCH_CELLS = 500_000
@@ -43,15 +43,15 @@ def _visible_sheets(file: File) -> dict[str, list[list]]:
         raise ValueError(f"{file.name} cannot be read as an Excel workbook: {error}") from None
 
 
-def _rows(file: File, layout: Layout) -> list[list]:
+def _rows(file: File, request: Request) -> list[list]:
     """The cells of the sheet that has the expected columns; of several, the largest."""
     sheets = {name: rows for name, rows in _visible_sheets(file).items() if rows}
     if not sheets:
         return []
     samples = {name: _sample(rows) for name, rows in sheets.items()}
-    headers = {name: sample[first_row(sample, layout)] for name, sample in samples.items()}
+    headers = {name: sample[first_row(sample, request)] for name, sample in samples.items()}
     chosen = max(
-        sheets, key=lambda name: (layout.n_expected(headers[name]), sum(map(len, sheets[name])))
+        sheets, key=lambda name: (request.n_expected(headers[name]), sum(map(len, sheets[name])))
     )
     if alike := [name for name in sheets if name != chosen and headers[name] == headers[chosen]]:
         warnings.warn(
@@ -62,15 +62,15 @@ def _rows(file: File, layout: Layout) -> list[list]:
     return sheets[chosen]
 
 
-def open_excel(file: File, layout: Layout) -> Sheet:
-    rows = _rows(file, layout)
-    skipped, width, positions = find_header(_sample(rows), layout, file.name)
+def open_excel(file: File, request: Request) -> Sheet:
+    rows = _rows(file, request)
+    skipped, width, positions = find_header(_sample(rows), request, file.name)
 
     def batches(names: list[str]) -> Iterator[pa.Table]:
         step = BATCH_CELLS // width
         for start in range(skipped, max(len(rows), skipped + 1), step):
             part = rows[start : start + step]
             cells = {str(at): strings([_text(r[at]) or None for r in part]) for at in range(width)}
-            yield tidy(pa.table(cells), {name: positions[name] for name in names}, layout)
+            yield tidy(pa.table(cells), {name: positions[name] for name in names}, request)
 
     return Sheet(pa.schema([(name, pa.string()) for name in positions]), batches)

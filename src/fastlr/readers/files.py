@@ -28,12 +28,6 @@ LONGEST_ROW = 1 << 30
 GZIP, PARQUET, XLSX, XLS = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
-def quoted(text: str | bytes) -> str:
-    """The start of the user's text, on one line, for a message."""
-    start = text[:400].decode(errors="ignore") if isinstance(text, bytes) else text[:400]
-    return repr(start if len(start) <= 100 else start[:100] + "...")
-
-
 def in_parallel(
     function: Callable[[Item], Result], blocks: Iterable[Item], n_jobs: int | None
 ) -> Iterator[Result]:

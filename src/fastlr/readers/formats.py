@@ -11,9 +11,9 @@ from fastlr.readers.files import PARQUET, XLS, XLSX, File
 from fastlr.readers.jsonl import open_jsonl
 from fastlr.readers.lines import open_fasttext, open_text
 from fastlr.readers.parquet import open_parquet
-from fastlr.readers.sheet import SAMPLE_ROWS, Layout, Sheet, first_row, usual_width
+from fastlr.readers.sheet import SAMPLE_ROWS, Request, Sheet, first_row, usual_width
 
-OPENERS: dict[str, Callable[[File, Layout], Sheet]] = {
+OPENERS: dict[str, Callable[[File, Request], Sheet]] = {
     "csv": open_delimited,
     "tsv": partial(open_delimited, preferred="\t"),
     "parquet": open_parquet,
@@ -44,15 +44,15 @@ def _is_libsvm(lines: list[bytes]) -> bool:
     return 2 * sum(bool(_LIBSVM_LINE.match(row)) for row in rows) > len(rows)
 
 
-def _is_delimited(head: bytes, layout: Layout) -> bool:
-    rows = choose_dialect(head, layout).sample(head)
-    if layout.predicting and layout.expect and layout.header:  # any sentence may hold a comma
-        return layout.n_expected(rows[first_row(rows, layout)]) > 0
+def _is_delimited(head: bytes, request: Request) -> bool:
+    rows = choose_dialect(head, request).sample(head)
+    if request.predicting and request.expect and request.header:  # any sentence may hold a comma
+        return request.n_expected(rows[first_row(rows, request)]) > 0
     width, alike = usual_width(rows)
-    return not layout.header or (width > 1 and 2 * alike > sum(map(any, rows)))
+    return not request.header or (width > 1 and 2 * alike > sum(map(any, rows)))
 
 
-def detect(file: File, layout: Layout) -> str:
+def detect(file: File, request: Request) -> str:
     if format := _MAGIC.get(file.magic) or named_format(file.name):
         return format
     lines = [line for line in file.head.splitlines()[:SAMPLE_ROWS] if line.strip()]
@@ -60,6 +60,6 @@ def detect(file: File, layout: Layout) -> str:
         return "fasttext"
     if re.match(rb'\s*(?:\[\s*)?\{\s*"[^\n]{0,500}"\s*:', file.head):
         return "jsonl"
-    if not (layout.predicting and layout.expect) and _is_libsvm(lines):
+    if not (request.predicting and request.expect) and _is_libsvm(lines):
         return "libsvm"
-    return "csv" if _is_delimited(file.head, layout) else "text"
+    return "csv" if _is_delimited(file.head, request) else "text"

@@ -11,8 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from fastlr.cells.arrow import string_lists, strings
-from fastlr.readers.files import File, quoted
-from fastlr.readers.sheet import Layout, Sheet
+from fastlr.readers.files import File
+from fastlr.readers.sheet import Request, Sheet
+from fastlr.support.errors import quoted
 
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 
@@ -50,7 +51,7 @@ def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
     return string_lists([row and list(map(_text, row)) for row in rows])
 
 
-def open_jsonl(file: File, layout: Layout) -> Sheet:
+def open_jsonl(file: File, request: Request) -> Sheet:
     """Any line may bring a new key, so all are looked through, as far as the caller needs."""
     blocks = file.blocks()
     seen: list[list[dict[str, Any]]] = []  # what a pipe cannot give again
@@ -63,7 +64,7 @@ def open_jsonl(file: File, layout: Layout) -> Sheet:
             kinds |= dict.fromkeys(listed, pa.list_(pa.string()))
         if file.streamed:
             seen.append(records)
-        if layout.predicting and layout.n_expected(list(kinds)) == len(layout.expect) > 0:
+        if request.predicting and request.n_expected(list(kinds)) == len(request.expect) > 0:
             break
     if not kinds:
         raise ValueError(f"{file.name} is empty")

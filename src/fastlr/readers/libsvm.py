@@ -14,7 +14,8 @@ from fastlr.cells.arrow import blank, from_numpy, is_list, to_numpy
 from fastlr.data.checks import MOST_COLUMNS
 from fastlr.data.matrix import Matrix
 from fastlr.readers import _libsvm
-from fastlr.readers.files import File, in_parallel, quoted
+from fastlr.readers.files import File, in_parallel
+from fastlr.support.errors import quoted
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import string_lists, strings
 from fastlr.readers.files import File
-from fastlr.readers.sheet import Layout, Sheet
+from fastlr.readers.sheet import Request, Sheet
 
 # A label is a word of its own, anywhere in the line.
 LABEL = re.compile(r"__label__(?<!\S__label__)(\S*)\s*")
@@ -26,13 +26,13 @@ def _sheet(file: File, parse: Callable[[list[str]], pa.Table]) -> Sheet:
     return Sheet(parse([]).schema, batches, typed=True)
 
 
-def open_text(file: File, layout: Layout) -> Sheet:
+def open_text(file: File, request: Request) -> Sheet:
     return _sheet(file, lambda lines: pa.table({"text": strings(lines)}))
 
 
-def open_fasttext(file: File, layout: Layout) -> Sheet:
+def open_fasttext(file: File, request: Request) -> Sheet:
     def parse(lines: list[str]) -> pa.Table:
-        pieces = [LABEL.split(line) for line in lines if layout.predicting or line.strip()]
+        pieces = [LABEL.split(line) for line in lines if request.predicting or line.strip()]
         labels = string_lists([line[1::2] or None for line in pieces])
         texts = strings(["".join(line[::2]).strip() for line in pieces])
         return pa.table({"labels": labels, "text": texts})

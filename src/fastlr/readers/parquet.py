@@ -6,8 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastlr.readers.files import BLOCK_BYTES, File, quoted
-from fastlr.readers.sheet import Layout, Sheet
+from fastlr.readers.files import BLOCK_BYTES, File
+from fastlr.readers.sheet import Request, Sheet
+from fastlr.support.errors import quoted
 
 # Rows read to learn how large a row is in memory; the file only tells its encoded size.
 PROBE_ROWS = 256
@@ -36,7 +37,7 @@ def parquet_bytes(file: File) -> int:
         return int(_row_bytes(parquet) * parquet.metadata.num_rows)
 
 
-def open_parquet(file: File, layout: Layout) -> Sheet:
+def open_parquet(file: File, request: Request) -> Sheet:
     with _open(file) as parquet:
         # pandas stores a frame's unnamed index as a column, though it is no part of the data.
         fields = [f for f in parquet.schema_arrow if not f.name.startswith("__index_level_")]

@@ -23,11 +23,7 @@ SAMPLE_ROWS = 100
 LONGEST_NAME = 1000
 
 
-class Ambiguous(ValueError):
-    """Two spellings read every cell seen so far, and they disagree."""
-
-
-class Layout(NamedTuple):
+class Request(NamedTuple):
     """How the caller wants the rows read: see `Source`."""
 
     header: bool
@@ -54,12 +50,12 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return max(counts.items(), key=lambda item: item[::-1], default=(1, 0))
 
 
-def first_row(rows: Sequence[Sequence[str]], layout: Layout) -> int:
+def first_row(rows: Sequence[Sequence[str]], request: Request) -> int:
     """Where the table starts, below any title and notes."""
     filled = [sum(map(bool, row)) for row in rows]
     used = [at for at, count in enumerate(filled) if count]
     width = usual_width(rows)[0]
-    if not layout.header:
+    if not request.header:
         return next((at for at, row in enumerate(rows) if len(row) > 1 or width == 1), 0)
     if not used:
         return 0
@@ -75,18 +71,18 @@ def first_row(rows: Sequence[Sequence[str]], layout: Layout) -> int:
         start = used[used.index(at) + 1]
     # Names that the caller expects overrule the guess, if a row above the data holds more of them.
     above = [at for at in used if at < start]
-    return max([start, *above], key=lambda at: layout.n_expected(rows[at]))
+    return max([start, *above], key=lambda at: request.n_expected(rows[at]))
 
 
 def find_header(
-    rows: Sequence[Sequence[str]], layout: Layout, owner: str
+    rows: Sequence[Sequence[str]], request: Request, owner: str
 ) -> tuple[int, int, dict[str, int]]:
     """From the first rows: how many precede the data, its width, and each column's position."""
     if not any(map(any, rows)):
         raise ValueError(f"{owner} is empty")
-    start = first_row(rows, layout)
-    header = list(rows[start]) if layout.header else [""] * len(rows[start])
-    start += layout.header
+    start = first_row(rows, request)
+    header = list(rows[start]) if request.header else [""] * len(rows[start])
+    start += request.header
     data = rows[start:]
     if data and not any(any(row[len(header) :]) for row in data):  # separators that end each row
         header += [""] * (usual_width(data)[0] - len(header))
@@ -98,7 +94,7 @@ def find_header(
                 f'{owner} has two columns named "{name}"; rename one, or, if it has no header, '
                 "pass --no-header (header=False in Python)"
             )
-        if name or not layout.header or any(any(row[position : position + 1]) for row in data):
+        if name or not request.header or any(any(row[position : position + 1]) for row in data):
             positions[name or numbered(position)] = position
     return start, len(header), positions
 
@@ -128,10 +124,10 @@ def without_header(cells: pa.Table, positions: dict[str, int]) -> pa.Table:
     return cells.filter(from_numpy(~repeats))
 
 
-def tidy(cells: pa.Table, positions: dict[str, int], layout: Layout) -> pa.Table:
+def tidy(cells: pa.Table, positions: dict[str, int], request: Request) -> pa.Table:
     """The columns at `positions`, trimmed, and without empty rows unless each needs an answer."""
     table = pa.table({name: _trimmed(contiguous(cells[at])) for name, at in positions.items()})
-    if layout.predicting or not all(column.null_count for column in cells.columns):
+    if request.predicting or not all(column.null_count for column in cells.columns):
         return table
     used = np.logical_or.reduce([to_numpy(column.is_valid()) for column in cells.columns])
     return table.filter(from_numpy(used))

@@ -12,8 +12,9 @@ from fastlr.readers import libsvm
 from fastlr.readers.files import File
 from fastlr.readers.formats import FORMATS, OPENERS, detect
 from fastlr.readers.parquet import parquet_bytes
-from fastlr.readers.sheet import Ambiguous, Layout, Sheet
+from fastlr.readers.sheet import Request, Sheet
 from fastlr.readers.typer import IMPOSED, Typer
+from fastlr.support.errors import Ambiguous
 
 Path = str | os.PathLike[str]
 
@@ -57,11 +58,11 @@ class Source:
         self._files = [File(path, encoding, once=predicting) for path in paths]
         if not self._files:
             raise ValueError("no file to read was given")
-        self._layout = Layout(header, frozenset(map(folded, expect)), predicting, n_jobs)
+        self._request = Request(header, frozenset(map(folded, expect)), predicting, n_jobs)
         self._stated = {"number": decimal, "date": dayfirst}
         self._zero_based = zero_based
         self._typers: dict[str, Typer] = {}
-        self._formats = [format or detect(file, self._layout) for file in self._files]
+        self._formats = [format or detect(file, self._request) for file in self._files]
         self.name, self.format = self._files[0].name, self._formats[0]
         for file, other in zip(self._files, self._formats, strict=True):
             if not predicting and other not in ("parquet", "excel") and not file.head.strip():
@@ -77,7 +78,7 @@ class Source:
         if self.format == "libsvm":
             raise ValueError(f"{self.name} is a LIBSVM matrix, which has no named columns")
         files = zip(self._files, self._formats, strict=True)
-        return [OPENERS[format](file, self._layout) for file, format in files]
+        return [OPENERS[format](file, self._request) for file, format in files]
 
     @property
     def columns(self) -> list[str]:
@@ -114,14 +115,14 @@ class Source:
     ) -> Iterator[libsvm.LibsvmRows]:
         """LIBSVM rows in batches of one width: a model's, if its two numbers are given."""
         numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
-        return libsvm.batches(self._matrix_files(), numbering, self._layout.n_jobs)
+        return libsvm.batches(self._matrix_files(), numbering, self._request.n_jobs)
 
     def matrix(
         self, n_columns: int | None = None, first_index: int | None = None
     ) -> libsvm.LibsvmRows:
         """All the `matrices` in one."""
         numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
-        return libsvm.whole(self._matrix_files(), numbering, self._layout.n_jobs)
+        return libsvm.whole(self._matrix_files(), numbering, self._request.n_jobs)
 
     def _matrix_files(self) -> list[File]:
         if self.format != "libsvm":
@@ -141,7 +142,7 @@ class Source:
         owners = [file.name for file in self._files]
         sheets = [_select(*pair, names) for pair in zip(self._sheets, owners, strict=True)]
         kinds = dict(zip(_found(kinds, names, self.name), kinds.values(), strict=True))
-        self._typers[key] = Typer(owners, sheets, kinds, self._stated, self._layout.n_jobs)
+        self._typers[key] = Typer(owners, sheets, kinds, self._stated, self._request.n_jobs)
         return self._typers[key]
 
     def _typed(

@@ -10,7 +10,7 @@ from fastlr.readers.sheet import Sheet
 from fastlr.support import threads
 
 if TYPE_CHECKING:
-    from fastlr.readers.tally import Tally
+    from fastlr.cells.evidence import Evidence
 
 IMPOSED = {"string": pa.string(), "number": pa.float64(), "date": pa.timestamp("us")}
 # Nanoseconds to look at or convert one cell, to judge whether threads pay.
@@ -30,7 +30,7 @@ class Typer:
     ) -> None:
         self.owners, self.sheets, self.n_jobs = owners, sheets, n_jobs
         self.types: dict[str, pa.DataType] = {}
-        self.tallies: list[dict[str, Tally]] = [{} for _ in sheets]
+        self.tallies: list[dict[str, Evidence]] = [{} for _ in sheets]
         self.inferred: list[str] = []  # columns whose type waits for `settle`
         self.settled = False
         for name in sheets[0].schema.names:
@@ -47,9 +47,9 @@ class Typer:
             self.inferred.append(name)
         for owner, tallies, field in zip(self.owners, self.tallies, stored, strict=True):
             if kind != "string" and not (kind == "number" and _casts_to_number(field.type)):
-                from fastlr.readers.tally import Tally  # loads pyarrow.compute
+                from fastlr.cells.evidence import Evidence  # loads pyarrow.compute
 
-                tallies[name] = Tally(owner, name, kind, stated)
+                tallies[name] = Evidence(owner, name, kind, stated)
 
     def _common_type(self, fields: list[pa.Field]) -> pa.DataType:
         try:
@@ -81,7 +81,7 @@ class Typer:
         for at, batch in batches:
             self.observe(at, batch)
         for name in self.inferred:
-            from fastlr.readers.tally import infer_type
+            from fastlr.cells.evidence import infer_type
 
             self.types[name] = infer_type([tallies[name] for tallies in self.tallies])
             if is_string(self.types[name]):
@@ -92,7 +92,7 @@ class Typer:
     def convert(self, at: int, batch: pa.Table) -> pa.Table:
         tallies, spellings = self.tallies[at], {}
         if tallies:
-            from fastlr.readers.tally import choose_spellings
+            from fastlr.cells.evidence import choose_spellings
 
             spellings = choose_spellings(tallies, self.types, self.sheets[at].semicolons)
 

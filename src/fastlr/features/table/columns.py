@@ -7,10 +7,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from fastlr.cells.arrow import string_buffers
+from fastlr.cells import conversions, scalars
+from fastlr.cells.arrow import Cells, string_buffers
 from fastlr.features.featurizer import State
-from fastlr.features.table import _table, arrays, values
-from fastlr.features.table.frames import Cells
+from fastlr.features.table import _table
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -45,6 +45,17 @@ def hashed_field(source: Any, label: str, n_hashed: int) -> Field:
     return Field(rule, label, "hashed category {}".format, crossed=True)
 
 
+def read_keys(array: pa.Array, numeric: bool, out: np.ndarray) -> bool:
+    """Fill `out` with the keys of `as_categories`' result. True if any is a padded numeral."""
+    padded = False
+    if pa.types.is_int64(array.type):
+        out[:] = conversions.raw(array, np.uint64)
+    else:
+        padded = _table.text_keys(*string_buffers(array), numeric, out)
+    conversions.mark_nulls(array, out, _table.MISSING_KEY)
+    return padded
+
+
 def _spelt(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
@@ -58,7 +69,7 @@ class NumberColumn:
     wholes: np.ndarray  # the values that have a column each
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
-        arrays.read_numbers(cells, out.view(np.float64))
+        conversions.read_numbers(cells, out.view(np.float64))
 
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         """The standardised value comes first."""
@@ -109,7 +120,7 @@ class DateColumn:
     zone: str
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
-        arrays.read_seconds(cells, self.zone, out.view(np.float64))
+        conversions.read_seconds(cells, self.zone, out.view(np.float64))
 
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         parts = {"hour": list(map(str, range(24))), "weekday": _WEEKDAYS, "month": _MONTHS}
@@ -127,7 +138,7 @@ class DateColumn:
     def from_state(cls, name: str, state: State) -> Self:
         zone = saved(state, "zone", str)
         try:
-            values.time_zone(zone)
+            scalars.time_zone(zone)
         except (LookupError, OSError, ValueError):
             raise ValueError(f'column "{name}" needs the unknown time zone {zone!r}') from None
         return cls(name, zone)
@@ -147,21 +158,21 @@ class CategoryColumn:
     spelling: str
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
-        if self.spelling == "padded" and arrays.holds_numbers(cells):
+        if self.spelling == "padded" and conversions.holds_numbers(cells):
             raise ValueError(
                 "had text such as 007 or 2.50 in training; give it as text, not numbers"
             )
         numeric = self.spelling == "numbers"
         if isinstance(cells, list):
-            out[:] = [_table.text_key(values.text(value), numeric) for value in cells]
+            out[:] = [_table.text_key(scalars.text(value), numeric) for value in cells]
         else:
-            arrays.read_keys(arrays.as_categories(cells), numeric, out)
+            read_keys(conversions.as_categories(cells), numeric, out)
 
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         if n_hashed:
             return [hashed_field(source, self.name, n_hashed)]
         keys = np.full(len(self.levels) + 1, _table.MISSING_KEY, np.uint64)
-        arrays.read_keys(self.levels, self.spelling == "numbers", keys[:-1])
+        read_keys(self.levels, self.spelling == "numbers", keys[:-1])
         return [Field(_table.Levels(source, keys), self.name, self._level, crossed=True)]
 
     def _level(self, code: int) -> str:

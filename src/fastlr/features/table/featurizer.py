@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastlr.cells import conversions
+from fastlr.cells.arrow import Cells
 from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import Featurizer, State, Weighted, weighted
-from fastlr.features.table import arrays
 from fastlr.features.table.columns import COLUMN_TYPES, DateColumn, about, require, saved
 from fastlr.features.table.fitting import Survey
-from fastlr.features.table.frames import Cells, as_frame
+from fastlr.features.table.frames import as_frame
 from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
 from fastlr.features.table.roles import ROLES, Roles
@@ -208,6 +209,6 @@ def _survey(
 
 def _texts(name: str, cells: Cells) -> Cells:
     try:
-        return arrays.as_texts(cells)
+        return conversions.as_texts(cells)
     except ValueError as error:
         raise about(name, error) from None

@@ -5,15 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from fastlr.cells.arrow import Cells
 from fastlr.cells.names import find_column
-
-# An Arrow column or, where Arrow has no one type for them, the Python values.
-Cells: TypeAlias = pa.Array | pa.ChunkedArray | list
 
 _ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or a dict"
 

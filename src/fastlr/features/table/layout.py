@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastlr.cells.arrow import Cells
 from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import State
 from fastlr.features.table import _table
 from fastlr.features.table.columns import Column, Field, about, hashed_field, require, saved
-from fastlr.features.table.frames import Cells
 from fastlr.features.table.options import check_added_entries, count_products
 from fastlr.support import threads
 

@@ -7,11 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlr.cells.arrow import is_string, plain, strings, trimmed
+from fastlr.cells import conversions, scalars
+from fastlr.cells.arrow import Cells, is_string, plain, strings, trimmed
 from fastlr.cells.names import find_column
 from fastlr.cells.numbers import IDENTIFIER
-from fastlr.features.table import arrays, values
-from fastlr.features.table.frames import Cells
 from fastlr.features.table.options import TableOptions
 
 ROLES = ("number", "category", "date", "text", "drop")
@@ -69,7 +68,7 @@ def declared(options: TableOptions, header: list[str]) -> dict[str, str]:
 def present(cells: Cells) -> pa.Array:
     """The cells that hold a value, as one Arrow type."""
     if isinstance(cells, list):
-        cells = _typed([value for value in cells if not values.is_missing(value)])
+        cells = _typed([value for value in cells if not scalars.is_missing(value)])
     array = plain(cells)
     if is_string(array.type):
         array = trimmed(array)
@@ -105,7 +104,7 @@ def infer(cells: Cells, first: pa.Array) -> str:
     if pa.types.is_integer(kind):
         longest = max(map(abs, pc.min_max(present(cells)).as_py().values()))
         return "category" if longest >= 2**53 else "number"
-    if arrays.is_numeric(kind) or pa.types.is_duration(kind):
+    if conversions.is_numeric(kind) or pa.types.is_duration(kind):
         return "number"
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return "date"
@@ -113,7 +112,7 @@ def infer(cells: Cells, first: pa.Array) -> str:
         return "category"
     distinct = first.unique()
     if _matches(distinct, _NUMBER).true_count >= len(distinct) / 2:
-        return _numerals_role(present(arrays.as_texts(cells)))
+        return _numerals_role(present(conversions.as_texts(cells)))
     if _matches(distinct, _ISO_DATE).true_count > len(distinct) / 2:
         return "date"
     words = sum(len(_WORD.findall(text[:200])) for text in distinct.to_pylist()) / len(distinct)
@@ -147,5 +146,5 @@ def _numerals_role(array: pa.Array) -> str:
     few_words = len(words) <= STRAY_DISTINCT_SHARE * len(distinct)
     if few_words or (len(words) < len(distinct) / 2 and (few_cells or fractions)):
         remedy = "convert the column to numbers, or declare it categorical"
-        raise values.unfit(words[0].as_py(), "numbers", remedy)
+        raise scalars.unfit(words[0].as_py(), "numbers", remedy)
     return "category"

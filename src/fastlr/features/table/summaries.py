@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlr.features.table import _table, arrays
-from fastlr.features.table.columns import CategoryColumn, DateColumn, NumberColumn
-from fastlr.features.table.frames import Cells
+from fastlr.cells import conversions
+from fastlr.cells.arrow import Cells
+from fastlr.features.table import _table
+from fastlr.features.table.columns import CategoryColumn, DateColumn, NumberColumn, read_keys
 from fastlr.features.table.options import TableOptions
 
 # Whole numbers with at most this many distinct values also get a column for each.
@@ -68,7 +69,7 @@ class NumberSummary:
 
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         numbers = np.empty(len(cells))
-        arrays.read_numbers(cells, numbers)
+        conversions.read_numbers(cells, numbers)
         values, counts = _distinct(numbers, repeats)
         finite = slice(*np.searchsorted(values, [-HUGE, HUGE]))
         if finite.start < finite.stop:
@@ -133,7 +134,7 @@ class DateSummary:
 
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         """Nothing is learnt from dates, but one that cannot be read is reported now."""
-        arrays.read_seconds(cells, self.zone, np.empty(len(cells)))
+        conversions.read_seconds(cells, self.zone, np.empty(len(cells)))
 
     def column(self) -> DateColumn:
         return DateColumn(self.name, self.zone)
@@ -154,7 +155,7 @@ class CategorySummary:
 
     def __init__(self, name: str, first: pa.Array, options: TableOptions) -> None:
         self.name, self.hashed = name, options.n_features is not None
-        self.spelling = "numbers" if arrays.is_numeric(first.type) else "text"
+        self.spelling = "numbers" if conversions.is_numeric(first.type) else "text"
         self.tally = _table.Tally()
         self.levels = [pa.nulls(0, pa.large_string())]
 
@@ -165,9 +166,9 @@ class CategorySummary:
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         for start in range(0, len(cells), COUNTED_ROWS):
             rows = slice(start, start + COUNTED_ROWS)
-            array = arrays.as_categories(cells[rows])
+            array = conversions.as_categories(cells[rows])
             keys = np.empty(len(array), np.uint64)
-            padded = arrays.read_keys(array, self.spelling == "numbers", keys)
+            padded = read_keys(array, self.spelling == "numbers", keys)
             if padded and self.spelling == "text":
                 self.spelling = "padded"
             if not self.hashed and len(

@@ -1,6 +1,6 @@
 """A column's cells as numbers, times, category keys or texts.
 
-Arrow converts the usual types. Whatever it cannot goes to `values.py`, which also words the errors.
+Arrow converts the usual types. The others go to `scalars.py`, which also words the errors.
 """
 
 import unicodedata
@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastlr.cells import scalars
 from fastlr.cells.arrow import (
+    Cells,
     blank,
     from_numpy,
     is_number,
@@ -23,8 +25,6 @@ from fastlr.cells.arrow import (
     trimmed,
 )
 from fastlr.cells.numbers import cast
-from fastlr.features.table import _table, values
-from fastlr.features.table.frames import Cells
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -33,12 +33,12 @@ def is_numeric(kind: pa.DataType) -> bool:
     return is_number(kind) or pa.types.is_decimal(kind)
 
 
-def _raw(array: pa.Array, dtype: Any) -> np.ndarray:
+def raw(array: pa.Array, dtype: Any) -> np.ndarray:
     """The fixed-width values, with anything at all in the place of a null."""
     return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
 
 
-def _mark_nulls(array: pa.Array, out: np.ndarray, mark: float) -> None:
+def mark_nulls(array: pa.Array, out: np.ndarray, mark: float) -> None:
     if array.null_count:
         np.putmask(out, to_numpy(array.is_null()), out.dtype.type(mark))
 
@@ -70,44 +70,44 @@ def _parsed(array: pa.Array, *kinds: pa.DataType) -> pa.Array:
 def read_numbers(cells: Cells, out: np.ndarray) -> None:
     """Fill `out` with float64 values, NaN where missing."""
     if isinstance(cells, list):
-        out[:] = list(map(values.number, cells))
+        out[:] = list(map(scalars.number, cells))
         return
     array = plain(cells)
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.string())  # the direct cast can be off in the last place
     array = _parsed(array, pa.float64())
     if pa.types.is_duration(array.type):
-        np.divide(_raw(array, np.int64), _TICKS_PER_SECOND[array.type.unit], out)
+        np.divide(raw(array, np.int64), _TICKS_PER_SECOND[array.type.unit], out)
     elif is_numeric(array.type) or pa.types.is_boolean(array.type):
         array = array.cast(pa.float64(), safe=False)
         with np.errstate(invalid="ignore"):  # a null's place can hold a signalling NaN
-            np.add(_raw(array, np.float64), 0.0, out)  # makes -0 plain 0
+            np.add(raw(array, np.float64), 0.0, out)  # makes -0 plain 0
     else:
-        _convert_each(array, values.number, out)
-    _mark_nulls(array, out, np.nan)
+        _convert_each(array, scalars.number, out)
+    mark_nulls(array, out, np.nan)
 
 
 def read_seconds(cells: Cells, zone: str, out: np.ndarray) -> None:
     """Fill `out` with seconds since 1970 on the clocks of `zone`, NaN where missing."""
     if isinstance(cells, list):
-        out[:] = [values.seconds(value, zone) for value in cells]
+        out[:] = [scalars.seconds(value, zone) for value in cells]
         return
     array = _parsed(plain(cells), pa.timestamp("us"), pa.timestamp("us", "UTC"))
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     if not pa.types.is_timestamp(array.type):
-        _convert_each(array, lambda value: values.seconds(value, zone), out)
+        _convert_each(array, lambda value: scalars.seconds(value, zone), out)
         return
     if array.type.tz is not None and zone != "UTC":
         array = pc.local_timestamp(array.cast(pa.timestamp(array.type.unit, zone)))
-    out[:] = _raw(array, np.int64) // _TICKS_PER_SECOND[array.type.unit]
-    _mark_nulls(array, out, np.nan)
+    out[:] = raw(array, np.int64) // _TICKS_PER_SECOND[array.type.unit]
+    mark_nulls(array, out, np.nan)
 
 
 def as_categories(cells: Cells) -> pa.Array:
     """The cells as int64 or, where they are not all such, as strings."""
     if isinstance(cells, list):
-        return strings(list(map(values.text, cells)))
+        return strings(list(map(scalars.text, cells)))
     array = plain(cells)
     if is_string(array.type) and _is_composed(array):
         return array
@@ -119,7 +119,7 @@ def as_categories(cells: Cells) -> pa.Array:
         return array.cast(pa.string())
     if pa.types.is_integer(array.type) or pa.types.is_null(array.type):
         return array.cast(pa.int64())
-    converted, positions = _each_distinct(array, values.text)
+    converted, positions = _each_distinct(array, scalars.text)
     return strings(converted).take(positions)
 
 
@@ -136,35 +136,26 @@ def _is_composed(array: pa.Array) -> bool:
 def _float_categories(array: pa.Array) -> pa.Array:
     array = blank(array, pc.is_nan(array))
     largest = pc.max(pc.abs(array.filter(pc.is_finite(array)))).as_py()
-    values.check_exact(largest or 0.0, f"float{array.type.bit_width}")
+    scalars.check_exact(largest or 0.0, f"float{array.type.bit_width}")
     try:
         return array.cast(pa.int64())
     except pa.ArrowInvalid:
         # Arrow's spelling is the shortest that reads back, so a float32's 0.1 stays 0.1.
         spelt = array.cast(pa.string())
-        converted, positions = _each_distinct(spelt, lambda text: values.text(values.number(text)))
+        converted, positions = _each_distinct(
+            spelt, lambda text: scalars.text(scalars.number(text))
+        )
         return strings(converted).take(positions)
 
 
 def holds_numbers(cells: Cells) -> bool:
     if isinstance(cells, list):
-        return any(values.is_number(value) and value == value for value in cells)
+        return any(scalars.is_number(value) and value == value for value in cells)
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     return is_numeric(kind) and cells.null_count < len(cells)
 
 
-def read_keys(array: pa.Array, numeric: bool, out: np.ndarray) -> bool:
-    """Fill `out` with the keys of `as_categories`' result. True if any is a padded numeral."""
-    padded = False
-    if pa.types.is_int64(array.type):
-        out[:] = _raw(array, np.uint64)
-    else:
-        padded = _table.text_keys(*string_buffers(array), numeric, out)
-    _mark_nulls(array, out, _table.MISSING_KEY)
-    return padded
-
-
 def as_texts(cells: Cells) -> Cells:
     if isinstance(cells, list):
-        return list(map(values.text, cells))
+        return list(map(scalars.text, cells))
     return cells if is_string(cells.type) else as_categories(cells).cast(pa.large_string())

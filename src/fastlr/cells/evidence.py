@@ -1,8 +1,8 @@
 """Turning columns of text into numbers and dates, by what all their cells show.
 
 A kind has two spellings: a number's decimal mark is a point or a comma, and a date has its day or
-its month first. A `Tally` counts the cells that each spelling cannot read. The kind is then chosen
-over all the files, and its spelling for each file.
+its month first. `Evidence` counts the cells that each spelling cannot read. The kind is then
+chosen over all the files, and its spelling for each file.
 """
 
 import warnings
@@ -14,11 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlr.cells.arrow import blank, strings
-from fastlr.cells.dates import TIMESTAMP, parse_dates
 from fastlr.cells.numbers import IDENTIFIER, cast, parse_numbers
-from fastlr.labels.spelling import MISSING
-from fastlr.readers.files import quoted
-from fastlr.readers.sheet import Ambiguous
+from fastlr.cells.scalars import MISSING
+from fastlr.cells.timestamps import TIMESTAMP, parse_dates
+from fastlr.support.errors import Ambiguous, quoted
 
 # Up to this share of other cells (or just one) are slips in a column of numbers or dates. Beyond
 # it they are taken as meant, as in ticket codes or "1, 2, 3, more".
@@ -57,7 +56,7 @@ def _without_missing(cells: pa.Array) -> pa.Array:
     return blank(cells, pc.is_in(cells, _MISSING))
 
 
-class Tally:
+class Evidence:
     """What the cells of one column of one file have shown so far."""
 
     def __init__(self, owner: str, name: str, imposed: str | None, stated: dict[str, Any]) -> None:
@@ -161,7 +160,7 @@ def _kind_of(target: pa.DataType) -> str:
     return "date" if target == TIMESTAMP else "number"
 
 
-def infer_type(tallies: Sequence[Tally]) -> pa.DataType:
+def infer_type(tallies: Sequence[Evidence]) -> pa.DataType:
     """A column's type, from its tally in each file."""
     n_values = sum(tally.n_values for tally in tallies)
     if any(tally.words for tally in tallies):
@@ -177,7 +176,7 @@ def infer_type(tallies: Sequence[Tally]) -> pa.DataType:
     return pa.string()
 
 
-def _hint(kind: str, tallies: Sequence[Tally], semicolons: bool) -> Any:
+def _hint(kind: str, tallies: Sequence[Evidence], semicolons: bool) -> Any:
     """The spelling that a file's columns of one kind agree on, if there is one."""
     shown = {tally.best(kind)[0] for tally in tallies if len(tally.best(kind)) == 1}
     if len(shown) == 1:
@@ -188,7 +187,7 @@ def _hint(kind: str, tallies: Sequence[Tally], semicolons: bool) -> Any:
 
 
 def choose_spellings(
-    tallies: Mapping[str, Tally], types: Mapping[str, pa.DataType], semicolons: bool
+    tallies: Mapping[str, Evidence], types: Mapping[str, pa.DataType], semicolons: bool
 ) -> dict[str, Any]:
     """How to read each column of one file."""
     spellings: dict[str, Any] = {}

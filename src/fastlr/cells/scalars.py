@@ -1,4 +1,4 @@
-"""One Python value as a number, a time or a category. `arrays.py` does the same for a column.
+"""One Python value as a number, a time or a category. `conversions.py` does the same for a column.
 
 Each function raises ValueError with the end of a sentence that begins with the column's name.
 """
@@ -11,6 +11,10 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
+
+# What stands for "no value" among numbers or dates. Among words, `NA` and `None` are words.
+MISSING = ["", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
+MISSING += ["NULL", "null", "None", "\\N"]
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = dt.timedelta(seconds=1)
