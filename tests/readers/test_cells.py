@@ -1,8 +1,9 @@
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
 from fastlr import read
+from fastlr.readers import Source
 
 
 @pytest.fixture
@@ -66,18 +67,30 @@ def test_dates(column, spelling, clock):
 @pytest.mark.parametrize("day", ["2024-03-05", "2024/03/05"])
 def test_offsets_become_utc(column, day):
     cells = [f"{day}T10:00:00Z", f"{day}T15:30:00+05:30", f"{day} 06:30:00-0330"]
-    assert column(*cells) == [datetime(2024, 3, 5, 10)] * 3
+    assert column(*cells) == [datetime(2024, 3, 5, 10, tzinfo=UTC)] * 3
+
+
+@pytest.mark.parametrize("day", ["2024-03-05", "5 Mar 2024"])
+@pytest.mark.parametrize(
+    "offsets, zone",
+    [(["+05:30"], "+05:30"), (["-0400", "-0500"], "-05:00"), (["+08:00", ""], "UTC"), ([""], None)],
+)
+def test_one_place_keeps_its_zone(save, day, offsets, zone):
+    path = save("t,n\n" + "".join(f"{day} 23:00{offset},1\n" for offset in offsets))
+    first = datetime.fromisoformat(f"2024-03-05 23:00{offsets[0]}")
+    for table in read(path), next(Source(path).batches(["t"], {"t": "date"})):
+        assert (table["t"].type.tz, table["t"][0].as_py()) == (zone, first)
 
 
 def test_an_ambiguous_date_is_reported_until_the_order_is_given(column):
-    with pytest.raises(ValueError, match="'01/02/2024' has the day or the month.*--day-first"):
+    with pytest.raises(ValueError, match="'01/02/2024' has the day or the month.*dayfirst=True"):
         column("01/02/2024", "03/04/2024")
     assert column("01/02/2024", dayfirst=True) == [datetime(2024, 2, 1)]
     assert column("01/02/2024", dayfirst=False) == [datetime(2024, 1, 2)]
 
 
 def test_an_ambiguous_number_is_reported_until_the_mark_is_given(column, save):
-    with pytest.raises(ValueError, match="'1,234' has a decimal mark or a thousands.*--decimal"):
+    with pytest.raises(ValueError, match="'1,234' has a decimal mark or a thousands.*decimal="):
         column("1,234", "5")
     with pytest.raises(ValueError, match="'1.234'"):
         read(save("x;y\n1.234;a\n"))

@@ -86,8 +86,8 @@ def test_prediction_keeps_empty_rows(save, content, texts):
         ('a,b\n1,"open\n2,y\n3,"z"\n', "quote that is not closed.*open"),
         ("a,a\n1,2\n", 'two columns named "a"'),
         ("\n\n", "is empty"),
-        ("a,b\ncafé,1\n".encode("cp1252"), "--encoding"),
-        ("a,b\n1,2\n".encode("utf-16"), "--encoding"),
+        ("a,b\ncafé,1\n".encode("cp1252"), "encoding="),
+        ("a,b\n1,2\n".encode("utf-16"), "encoding="),
         (gzip.compress(CLEAN.encode())[:-12], "cut or damaged gzip"),
     ],
 )

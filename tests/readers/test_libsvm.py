@@ -82,9 +82,9 @@ def test_a_test_file_aligns_with_the_training_file(save, train, test, options, r
 def test_a_zero_based_file_for_a_one_based_model(save, small_blocks):
     with pytest.warns(UserWarning, match="zero-based"):
         assert dense(read(save("1 0:4 2:5", "a"), n_columns=3, first_index=1)) == [[4, 0, 5]]
-    with pytest.raises(ValueError, match="index 0.*--zero-based"):
+    with pytest.raises(ValueError, match="index 0.*zero_based=True"):
         read(save("1 0:4 1:5", "b"), n_columns=3, first_index=1)
-    with pytest.raises(ValueError, match="index 0.*--zero-based"):
+    with pytest.raises(ValueError, match="index 0.*zero_based=True"):
         list(Source(save("1 1:5\n" * 50 + "1 0:4\n", "c")).matrices(3, 1))
 
 

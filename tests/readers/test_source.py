@@ -96,3 +96,36 @@ def test_an_open_file_is_refused(tmp_path):
     (tmp_path / "a.csv").write_text("a,b\n1,2\n")
     with open(tmp_path / "a.csv") as file, pytest.raises(TypeError, match="not an open file"):
         read(file)
+
+
+def test_a_column_can_be_read_twice_as_two_kinds(save):
+    table = Source(save("N,m\n07,1\n")).table({"n": "n", "id": "n"}, {"n": "number"})
+    assert table.to_pylist() == [{"n": 7, "id": "07"}]
+
+
+def test_how_the_training_file_was_read_holds_until_a_file_shows_otherwise(save):
+    source = Source(save("0,5;31/01/2024;a\n"), header=False)
+    source.table()
+    assert source.reading.items() >= {"header": False, "decimal": ",", "dayfirst": True}.items()
+
+    def first(text, **options):
+        names = ["column1", "column2"]
+        row = read(save(text), columns=names, trained=source.reading, **options).to_pylist()[0]
+        return row["column1"], row["column2"].month
+
+    assert first("2.500;03/04/2024;a\n") == (2500, 4)
+    assert first("column2;column1\n03/04/2024;2.500\n") == (2500, 4)
+    assert first("2.500;03/04/2024;a\n1.5;03/31/2024;b\n") == (2.5, 3)
+    assert first("2.500;03/04/2024;a\n", decimal=".", dayfirst=False) == (2.5, 3)
+
+
+def test_a_late_row_overrules_the_training_file_from_the_first_batch_on(save, small_blocks):
+    path = save("n;m\n" + "2.500;a\n" * 50 + "1.5;a\n")
+    source = Source(path, predicting=True, trained={"decimal": ","})
+    assert next(source.batches(["n"], {"n": "number"}))["n"][0].as_py() == 2.5
+
+
+def test_a_pipe_is_never_read_in_two_spellings(pipe, small_blocks):
+    source = Source(pipe("n\tm\n" + "2.500\ta\n" * 50 + "1,5\ta\n"), predicting=True)
+    with pytest.raises(ValueError, match="'1,5' is not"):
+        list(source.batches(["n"], {"n": "number"}))

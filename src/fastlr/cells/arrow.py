@@ -4,6 +4,7 @@
 prediction. These work on buffers instead.
 """
 
+import json
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -12,6 +13,19 @@ import pyarrow as pa
 
 # An Arrow column or, where Arrow has no one type for them, the Python values.
 Cells: TypeAlias = pa.Array | pa.ChunkedArray | list
+# How a column's strings are written: whichever are known of "decimal", "dayfirst" and "zone".
+Spelling: TypeAlias = dict[str, Any]
+
+
+def spelt_field(name: str, kind: pa.DataType, spelling: Spelling | None) -> pa.Field:
+    """A column that was read from text says so, and how it was written, in its metadata."""
+    return pa.field(
+        name, kind, metadata=None if spelling is None else {"fastlr": json.dumps(spelling)}
+    )
+
+
+def spelling_of(field: pa.Field) -> Spelling | None:
+    return json.loads((field.metadata or {}).get(b"fastlr", "null"))
 
 
 def _bits(flags: np.ndarray) -> pa.Buffer:

@@ -15,22 +15,25 @@ import pyarrow.compute as pc
 from fastlr.cells.arrow import from_numpy, to_numpy
 from fastlr.cells.numbers import cast
 
-TIMESTAMP = pa.timestamp("us")
+TIMESTAMP, UTC_TIMESTAMP = pa.timestamp("us"), pa.timestamp("us", "UTC")
 
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]*\.?"
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _DAYS = [  # `a` and `b` are the day and the month, in an order that the text does not tell
     r"(?P<y>\d{4})[-/.年](?P<m>\d\d?)[-/.月](?P<d>\d\d?)日?",
+    r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
     rf"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/]{_YEAR}",
     rf"(?=\d\d\.\d\d|.*\d{{4}})(?P<a>\d\d?)\.(?P<b>\d\d?)\.{_YEAR}",  # 1.2.10 is a version
     rf"(?:[a-z]+, )?(?P<d>\d\d?)[- ]{_MONTH}[- ]{_YEAR}",
     rf"(?:[a-z]+, )?{_MONTH} (?P<d>\d\d?),? {_YEAR}",
 ]
-_CLOCK = re.compile(
-    r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?([ap]m)?\s?(?:z|utc|gmt)?(?:([-+]\d\d):?(\d\d)?)?"
+_CLOCK = re.compile(r",?[t ] ?(\d\d?)(?::?([0-5]\d)(?::?([0-5]\d(?:[.,]\d+)?))?)?\s?([ap]m)?")
+_TIME = (
+    r"(?P<clock>(?:t\d\d|,?[t ] ?\d\d?:)[\d:.,]{0,20}\s?(?:[ap]m)?)\s?"
+    r"(?P<zone>(?:z|utc|gmt)?(?:[-+]\d\d(?::?\d\d)?)?)"
 )
-_PARTS = r"(?i)^(?P<day>[^:]{4,28}?[\d日])(?:,?[t ] ?(?P<clock>\d\d?:.{2,30}))?$"
+_PARTS = rf"(?i)^(?P<day>[^:]{{4,28}}?[\d日])(?:{_TIME})?$"
 
 
 def _day(text: str, dayfirst: bool) -> float:
@@ -53,14 +56,19 @@ def _day(text: str, dayfirst: bool) -> float:
 
 @lru_cache(maxsize=1 << 17)  # room for every second of a day
 def _clock(text: str) -> float:
-    """Microseconds into the day, in UTC if an offset is given; NaN if it is no time."""
-    match = _CLOCK.fullmatch(text.lower() or "0:00")
+    """Microseconds into the day; NaN if it is no time."""
+    match = _CLOCK.fullmatch(text.lower().rstrip() or " 0")
     if not match or int(match[1]) > 23:
         return np.nan
-    hour, minute, second, half, zone_hours, zone_minutes = match.groups("")
-    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-    zone = int(zone_hours or 0) * 60 + int(zone_hours[:1] + (zone_minutes or "0"))
-    return round(((hours * 60 + int(minute) - zone) * 60 + float(second or 0)) * 1e6)
+    hour, minute, second, half = match.groups("0")
+    hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half == "pm")
+    return round(((hours * 60 + int(minute)) * 60 + float(second.replace(",", "."))) * 1e6)
+
+
+def _offset(zone: str) -> float:
+    """Minutes ahead of UTC; NaN if no zone is written."""
+    digits = zone.lower().lstrip("zutcgm").replace(":", "").ljust(5, "0")
+    return int(digits[:3]) * 60 + int(digits[0] + digits[3:]) if zone else np.nan
 
 
 def _each(parts: pa.Array, parse: Callable[[str], float]) -> np.ndarray:
@@ -69,11 +77,40 @@ def _each(parts: pa.Array, parse: Callable[[str], float]) -> np.ndarray:
     return np.array(values, float)[to_numpy(coded.indices)]
 
 
-def parse_dates(cells: pa.Array, dayfirst: bool) -> pa.Array:
-    """Timestamps, or null for a cell that is no date when read in that order."""
-    for iso in TIMESTAMP, pa.timestamp("us", "UTC"):
-        if (plain := cast(cells, iso)) is not None:
-            return plain.cast(TIMESTAMP)
-    days, clocks = pc.extract_regex(cells, _PARTS).flatten()
-    moments = _each(days, partial(_day, dayfirst=dayfirst)) + _each(clocks, _clock)
-    return from_numpy(np.nan_to_num(moments).astype(np.int64), ~np.isnan(moments)).view(TIMESTAMP)
+def on_clocks(instants: pa.Array, zone: str) -> pa.Array:
+    """What the clocks of `zone` show at these instants."""
+    zoned = instants.cast(pa.timestamp(instants.type.unit, zone))
+    return zoned.cast(pa.timestamp(zoned.type.unit)) if zone == "UTC" else pc.local_timestamp(zoned)
+
+
+def parse_dates(cells: pa.Array, dayfirst: bool, zone: str = "UTC") -> pa.Array:
+    """Times on the clocks of `zone`, or null for a cell that is no date when read in that order."""
+    if (plain := cast(cells, TIMESTAMP)) is not None:
+        return plain
+    if (plain := cast(cells, UTC_TIMESTAMP)) is not None:
+        return on_clocks(plain, zone)
+    days, clocks, zones = pc.extract_regex(cells, _PARTS).flatten()
+    offsets = _each(zones, _offset)
+    ticks = _each(days, partial(_day, dayfirst=dayfirst)) + _each(clocks, _clock)
+    ticks -= np.nan_to_num(offsets) * 60e6
+    times = from_numpy(np.nan_to_num(ticks).astype(np.int64), ~np.isnan(ticks)).view(TIMESTAMP)
+    return pc.if_else(from_numpy(np.isnan(offsets)), times, on_clocks(times, zone))
+
+
+def find_offsets(cells: pa.Array) -> set[int | None]:
+    """The minutes ahead of UTC that these dates state. None stands for those that state none."""
+    if cast(cells, TIMESTAMP) is not None:
+        return {None}
+    zones = pc.extract_regex(cells, f"(?i){_TIME}$").flatten()[1].unique().to_pylist()
+    return {int(_offset(zone)) if zone else None for zone in zones}
+
+
+def zone_of(offsets: set[int | None]) -> str | None:
+    """The zone of one place, in winter if it has summer time; UTC if the places are several."""
+    stated = [offset for offset in offsets if offset is not None]
+    if not stated:
+        return None
+    least = min(stated)
+    if None in offsets or not least or max(stated) - least > 60 or abs(least) >= 24 * 60:
+        return "UTC"
+    return f"{'+' if least > 0 else '-'}{abs(least) // 60:02}:{abs(least) % 60:02}"

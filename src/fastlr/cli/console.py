@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from fastlr.support.errors import Option, Worded
+
 # Seconds before progress appears, and between its redraws.
 PROGRESS_DELAY, PROGRESS_INTERVAL = 0.5, 0.2
 
@@ -28,6 +30,20 @@ _REWORDINGS = {
 }
 
 
+_SWITCHES = {
+    ("header", False): "--no-header",
+    ("dayfirst", True): "--day-first",
+    ("dayfirst", False): "--month-first",
+    ("zero_based", True): "--zero-based",
+    ("zero_based", False): "--one-based",
+}
+
+
+def _flag(option: Option) -> str:
+    value = "" if option.value in (None, ...) else f" {option.value}"
+    return _SWITCHES.get(option, f"--{option.name.replace('_', '-')}{value}")
+
+
 def _with_flags(message: str) -> str:
     """The library's message, naming the command line's options instead of Python's."""
     parts = _USERS_OWN.split(message)
@@ -45,7 +61,9 @@ def printable(text: object) -> str:
 
 def _show(level: str, message: object) -> None:
     over_progress = "\r\x1b[K" if sys.stderr.isatty() else ""
-    line = printable(_with_flags(str(message)))
+    line = printable(
+        _with_flags(message.spelt(_flag) if isinstance(message, Worded) else str(message))
+    )
     print(f"{over_progress}fastlr: {level}: {line}", file=sys.stderr)
 
 

@@ -124,7 +124,7 @@ def choose_dialect(head: bytes, request: Request, preferred: str | None = None) 
     def merit(dialect: Dialect) -> tuple[int, int, bool, int]:
         rows = dialect.sample(head)
         first = rows[first_row(rows, request)]
-        found = request.n_expected(first) if request.header else 0
+        found = request.n_expected(first) if request.has_header(first) else 0
         if dialect.separator == NO_SEPARATOR:
             return found, 1, False, 0
         widths = {len(first), usual_width(rows)[0]} - {1} if len(first) > 1 else set()
@@ -149,7 +149,7 @@ def open_delimited(file: File, request: Request, preferred: str | None = None) -
     def batches(names: list[str]) -> Iterator[pa.Table]:
         def parse(block: bytes) -> pa.Table:
             table = _split(block, dialect.separator, width, file.name)
-            if request.header and not request.predicting:
+            if not request.predicting:
                 table = without_header(table, positions)
             return tidy(table, {name: positions[name] for name in names}, request)
 

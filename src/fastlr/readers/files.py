@@ -14,6 +14,7 @@ from itertools import chain, islice
 from typing import IO, Any, TypeVar
 
 from fastlr.support import threads
+from fastlr.support.errors import InputError, Option
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -92,9 +93,10 @@ class File:
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise ValueError(f"{self.name} is a cut or damaged gzip file: {error}") from None
             except UnicodeError:
-                raise ValueError(
-                    f"{self.name} is not {self.encoding} text; name its encoding with --encoding "
-                    "(encoding= in Python), such as cp1252, gb18030 or utf-16"
+                raise InputError(
+                    f"{self.name} is not {self.encoding} text; name its encoding with ",
+                    Option("encoding", ...),
+                    ", such as cp1252, gb18030 or utf-16",
                 ) from None
 
     def _read(self) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ from fastlr.data.checks import MOST_COLUMNS
 from fastlr.data.matrix import Matrix
 from fastlr.readers import _libsvm
 from fastlr.readers.files import File, in_parallel
-from fastlr.support.errors import quoted
+from fastlr.support.errors import InputError, Option, quoted
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _frame(evidence: Iterable[_Rows], numbering: Numbering) -> _Frame:
     elif shift and has_zero and greatest != n_columns:
         # Either it counts from 0, or it has a feature 0 that training never met; its end may tell.
         if greatest + 1 != n_columns:
-            raise ValueError(_misnumbered(has_zero))
+            raise _misnumbered(has_zero)
         warnings.warn(f"{has_zero} is read as zero-based, unlike the training file", stacklevel=2)
         shift = 0
     if n_columns is None and shift and has_zero:
@@ -138,10 +138,13 @@ def _frame(evidence: Iterable[_Rows], numbering: Numbering) -> _Frame:
     return _Frame(shift, greatest + 1 - shift if n_columns is None else n_columns)
 
 
-def _misnumbered(owner: str) -> str:
-    return (
-        f"{owner} has index 0, where the first column was taken to be 1; pass --zero-based if 0 "
-        "is the model's first column, or --one-based to ignore it (zero_based= in Python)"
+def _misnumbered(owner: str) -> InputError:
+    return InputError(
+        f"{owner} has index 0, where the first column was taken to be 1; pass ",
+        Option("zero_based", True),
+        " if 0 is the model's first column, or ",
+        Option("zero_based", False),
+        " to ignore it",
     )
 
 
@@ -192,5 +195,5 @@ def batches(
     frame = _frame([first], numbering)
     for rows in chain([first], blocks):
         if rows.least < min(frame.shift, first.least) and numbering.zero_based is None:
-            raise ValueError(_misnumbered(rows.owner))
+            raise _misnumbered(rows.owner)
         yield _matrix([rows], frame)

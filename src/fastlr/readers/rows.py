@@ -73,17 +73,18 @@ class Columns:
             label_columns=self.labels if self.features else None,
         )
 
-    def _wanted(self, source: Source) -> tuple[list[str], dict[str, str]]:
+    def _wanted(self, source: Source) -> tuple[dict[str, str], dict[str, str]]:
         kinds = {name: self.kinds.get(name) for name in self.features}
         kinds |= dict.fromkeys(self.labels, source.as_written)
         kinds |= {self.weight: "number"} if self.weight else {}
+        names = {name: name for name in kinds} | {self._alias(name): name for name in self.carried}
         kinds |= {self._alias(name): kind for name, kind in self.carried.items()}
-        return list(kinds), {name: kind for name, kind in kinds.items() if kind}
+        return names, {name: kind for name, kind in kinds.items() if kind}
 
     def _alias(self, name: str) -> str:
-        """A feature may be carried too, as another type. Padded, a name still finds its column."""
+        """A feature may be carried too, as another type."""
         retyped = name in self.features and self.kinds.get(name) != self.carried[name]
-        return f"{name} " if retyped else name
+        return f"{name} (carried)" if retyped else name
 
     def _of_matrix(self, matrix: LibsvmRows, classes: Sequence[Any]) -> Rows:
         y, present = None, np.ones(matrix.csr.shape[0], bool)

@@ -16,6 +16,7 @@ from fastlr.cells.arrow import (
     trimmed,
 )
 from fastlr.cells.names import folded, numbered
+from fastlr.support.errors import InputError, Option
 
 # Rows looked at to find the header: more than any title has, with enough data below it.
 SAMPLE_ROWS = 100
@@ -26,13 +27,18 @@ LONGEST_NAME = 1000
 class Request(NamedTuple):
     """How the caller wants the rows read: see `Source`."""
 
-    header: bool
+    header: bool | None  # None: only if the first row has an expected name
     expect: frozenset[str]  # folded
     predicting: bool
     n_jobs: int | None
 
     def n_expected(self, names: Sequence[str]) -> int:
         return len(self.expect.intersection(folded(name[:LONGEST_NAME]) for name in names))
+
+    def has_header(self, first: Sequence[str]) -> bool:
+        if self.header is None:  # a number names a column only where there is no header
+            return self.n_expected([name for name in first if not name.isdecimal()]) > 0
+        return self.header
 
 
 class Sheet(NamedTuple):
@@ -55,7 +61,7 @@ def first_row(rows: Sequence[Sequence[str]], request: Request) -> int:
     filled = [sum(map(bool, row)) for row in rows]
     used = [at for at, count in enumerate(filled) if count]
     width = usual_width(rows)[0]
-    if not request.header:
+    if not request.has_header(rows[used[0]] if used else []):
         return next((at for at, row in enumerate(rows) if len(row) > 1 or width == 1), 0)
     if not used:
         return 0
@@ -81,8 +87,9 @@ def find_header(
     if not any(map(any, rows)):
         raise ValueError(f"{owner} is empty")
     start = first_row(rows, request)
-    header = list(rows[start]) if request.header else [""] * len(rows[start])
-    start += request.header
+    headed = request.has_header(next(filter(any, rows)))
+    header = list(rows[start]) if headed else [""] * len(rows[start])
+    start += headed
     data = rows[start:]
     if data and not any(any(row[len(header) :]) for row in data):  # separators that end each row
         header += [""] * (usual_width(data)[0] - len(header))
@@ -90,11 +97,9 @@ def find_header(
     positions: dict[str, int] = {}
     for position, name in enumerate(header):
         if name in positions:
-            raise ValueError(
-                f'{owner} has two columns named "{name}"; rename one, or, if it has no header, '
-                "pass --no-header (header=False in Python)"
-            )
-        if name or not request.header or any(any(row[position : position + 1]) for row in data):
+            twice = f'{owner} has two columns named "{name}"; rename one, or, if it has no header, '
+            raise InputError(twice, "pass ", Option("header", False))
+        if name or not headed or any(any(row[position : position + 1]) for row in data):
             positions[name or numbered(position)] = position
     return start, len(header), positions
 

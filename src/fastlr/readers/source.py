@@ -1,6 +1,7 @@
 """One or more files of one format, read whole or in batches."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,10 @@ from fastlr.readers.formats import FORMATS, OPENERS, detect
 from fastlr.readers.parquet import parquet_bytes
 from fastlr.readers.sheet import Request, Sheet
 from fastlr.readers.typer import IMPOSED, Typer
-from fastlr.support.errors import Ambiguous
+from fastlr.support.errors import Ambiguous, InputError, Option
 
 Path = str | os.PathLike[str]
+Wanted = Sequence[str] | Mapping[str, str]
 
 # A workbook is zipped XML; its cells, as Python objects, take about this many times its size.
 EXCEL_GROWTH = 15
@@ -31,7 +33,8 @@ class Source:
 
     `expect` lists columns that the caller will ask for, which helps to find the header and to tell
     a table from plain text. With `predicting`, empty rows are kept, and a pipe is streamed and so
-    can be read only once.
+    can be read only once. `trained` is the `reading` of a model's training files, which is followed
+    wherever the options and these files do not show otherwise.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class Source:
         zero_based: bool | None = None,
         expect: Sequence[str] = (),
         predicting: bool = False,
+        trained: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:
         if format not in (None, *FORMATS):
@@ -58,8 +62,11 @@ class Source:
         self._files = [File(path, encoding, once=predicting) for path in paths]
         if not self._files:
             raise ValueError("no file to read was given")
-        self._request = Request(header, frozenset(map(folded, expect)), predicting, n_jobs)
-        self._stated = {"number": decimal, "date": dayfirst}
+        self._trained = dict(trained or {})
+        headed = None if header and not self._trained.get("header", True) else header
+        self._request = Request(headed, frozenset(map(folded, expect)), predicting, n_jobs)
+        stated = {"decimal": decimal, "dayfirst": dayfirst}
+        self._stated = {option: value for option, value in stated.items() if value is not None}
         self._zero_based = zero_based
         self._typers: dict[str, Typer] = {}
         self._formats = [format or detect(file, self._request) for file in self._files]
@@ -68,9 +75,10 @@ class Source:
             if not predicting and other not in ("parquet", "excel") and not file.head.strip():
                 raise ValueError(f"{file.name} is empty")
             if other != self.format and not {other, self.format} <= {"csv", "tsv", "excel"}:
-                raise ValueError(
+                raise InputError(
                     f"{self.name} is {self.format} but {file.name} is {other}; "
-                    "give files of one format, or name it with --format"
+                    "give files of one format, or name it with ",
+                    Option("format", ...),
                 )
 
     @cached_property
@@ -90,22 +98,32 @@ class Source:
         """The kind that leaves a column as the file has it. Only Parquet's have types."""
         return None if self.format == "parquet" else "string"
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How the files were read so far, in plain values: whatever is known of `header`, and of
+        the `decimal` and `dayfirst` that were stated, or that all their columns share."""
+        found = {i for t in self._typers.values() for s in t.spellings.values() for i in s.items()}
+        counts = Counter(option for option, _ in found)
+        shared = {option: value for option, value in sorted(found) if counts[option] == 1}
+        return {"header": bool(self._request.header)} | shared | self._stated
+
     def estimate_bytes(self) -> int:
         """About how much memory all the data would take, judging by the start of each file."""
         return sum(map(_estimate_bytes, self._files, self._formats))
 
     def batches(
-        self, columns: Sequence[str] | None = None, kinds: Mapping[str, str] | None = None
+        self, columns: Wanted | None = None, kinds: Mapping[str, str] | None = None
     ) -> Iterator[pa.Table]:
         """The rows in order, as one or more tables of a few megabytes with one schema.
 
-        `columns` come out under the names given. `kinds` says of some that they are `"string"`,
-        `"number"` or `"date"`. Inferring the others takes a pass over the files, the first time.
+        `columns` come out under the names given; a mapping gives each new name's column, so one
+        can be read twice. `kinds` says of some that they are `"string"`, `"number"` or `"date"`.
+        Inferring the others takes a pass over the files, the first time.
         """
         return self._typed(columns, kinds, hold=False)
 
     def table(
-        self, columns: Sequence[str] | None = None, kinds: Mapping[str, str] | None = None
+        self, columns: Wanted | None = None, kinds: Mapping[str, str] | None = None
     ) -> pa.Table:
         """All the `batches` in one table."""
         return pa.concat_tables(self._typed(columns, kinds, hold=True))
@@ -126,49 +144,52 @@ class Source:
 
     def _matrix_files(self) -> list[File]:
         if self.format != "libsvm":
-            raise ValueError(
-                f"{self.name} looks like {self.format}, not LIBSVM; if it is, pass --format libsvm"
-            )
+            doubt = f"{self.name} looks like {self.format}, not LIBSVM; if it is, pass "
+            raise InputError(doubt, Option("format", "libsvm"))
         return self._files
 
-    def _typer(self, columns: Sequence[str] | None, kinds: Mapping[str, str]) -> Typer:
+    def _typer(self, columns: Wanted | None, kinds: Mapping[str, str]) -> Typer:
         for name, kind in kinds.items():
             if kind not in IMPOSED:
                 raise ValueError(f'"{name}" cannot be {kind!r}; the kinds are {", ".join(IMPOSED)}')
         key = repr((columns, kinds))
-        if key in self._typers and self._typers[key].settled:
+        if key in self._typers and self._typers[key].seen_all:
             return self._typers[key]
-        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        wanted = self.columns if columns is None else columns
+        names = dict(wanted) if isinstance(wanted, Mapping) else {name: name for name in wanted}
         owners = [file.name for file in self._files]
         sheets = [_select(*pair, names) for pair in zip(self._sheets, owners, strict=True)]
-        kinds = dict(zip(_found(kinds, names, self.name), kinds.values(), strict=True))
-        self._typers[key] = Typer(owners, sheets, kinds, self._stated, self._request.n_jobs)
-        return self._typers[key]
+        kinds = dict(zip(_found(kinds, list(names), self.name), kinds.values(), strict=True))
+        own = self._trained.get("columns", {})
+        trained = {alias: self._trained | own.get(name, {}) for alias, name in names.items()}
+        typer = Typer(owners, sheets, kinds, self._stated, trained, self._request.n_jobs)
+        self._typers[key] = typer
+        return typer
 
     def _typed(
-        self, columns: Sequence[str] | None, kinds: Mapping[str, str] | None, hold: bool
+        self, columns: Wanted | None, kinds: Mapping[str, str] | None, hold: bool
     ) -> Iterator[pa.Table]:
         typer = self._typer(columns, kinds or {})
         streamed = any(file.streamed for file in self._files)
         batches = _untyped(typer)
-        if not typer.settled and (hold or (typer.inferred and streamed)):
+        if not typer.seen_all and (hold or (typer.inferred and streamed)):
             held = list(batches)
-            typer.settle(held)
+            typer.look_through(held)
             held.reverse()
             batches = (held.pop() for _ in range(len(held)))  # frees the text as it is converted
-        elif not typer.settled and typer.inferred:
-            typer.settle(_untyped(typer))
+        elif not typer.seen_all and typer.inferred:
+            typer.look_through(_untyped(typer))
 
         for at, batch in batches:
-            if not typer.settled:
+            if not typer.seen_all:
                 typer.observe(at, batch)
             try:
-                typed = typer.convert(at, batch)
+                typed = typer.convert(at, batch, guess=typer.seen_all or streamed)
             except Ambiguous:
-                if typer.settled or streamed:
+                if typer.seen_all or streamed:
                     raise
-                typer.settle(_untyped(typer))  # a later row may tell
-                typed = typer.convert(at, batch)
+                typer.look_through(_untyped(typer))  # a later row may tell
+                typed = typer.convert(at, batch, guess=True)
             yield typed
 
 
@@ -179,13 +200,13 @@ def _found(wanted: Iterable[str], header: list[str], owner: str) -> list[str]:
     return [name if name in exact else find_column(name, header, owner) for name in wanted]
 
 
-def _select(sheet: Sheet, owner: str, names: list[str]) -> Sheet:
+def _select(sheet: Sheet, owner: str, names: dict[str, str]) -> Sheet:
     """The sheet with just these columns, under these names."""
-    found = _found(names, sheet.schema.names, owner)
+    found = _found(names.values(), sheet.schema.names, owner)
 
     def batches(_: list[str]) -> Iterator[pa.Table]:
         for batch in sheet.batches(list(dict.fromkeys(found))):
-            yield batch.select(found).rename_columns(names)
+            yield batch.select(found).rename_columns(list(names))
 
     fields = [sheet.schema.field(old).with_name(new) for old, new in zip(found, names, strict=True)]
     return sheet._replace(schema=pa.schema(fields), batches=batches)

@@ -1,11 +1,11 @@
 """Gives the batches of several files one schema: imposed, inferred, or the files' own."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from fastlr.cells.arrow import contiguous, is_list, is_number, is_string
+from fastlr.cells.arrow import Spelling, contiguous, is_list, is_number, is_string, spelt_field
 from fastlr.readers.sheet import Sheet
 from fastlr.support import threads
 
@@ -18,25 +18,30 @@ CELL_WORK = 10
 
 
 class Typer:
-    """`sheets[k]` is the file `owners[k]`, with its schema cut down to the columns wanted."""
+    """`sheets[k]` is the file `owners[k]`, with its schema cut down to the columns wanted.
+
+    `cells.evidence` is imported late: it loads pyarrow.compute, which a model of text does without.
+    """
 
     def __init__(
         self,
         owners: Sequence[str],
         sheets: Sequence[Sheet],
         kinds: Mapping[str, str],
-        stated: dict[str, Any],
+        stated: Spelling,
+        trained: Mapping[str, Spelling],
         n_jobs: int | None,
     ) -> None:
         self.owners, self.sheets, self.n_jobs = owners, sheets, n_jobs
         self.types: dict[str, pa.DataType] = {}
-        self.tallies: list[dict[str, Evidence]] = [{} for _ in sheets]
-        self.inferred: list[str] = []  # columns whose type waits for `settle`
-        self.settled = False
+        self.evidence: list[dict[str, Evidence]] = [{} for _ in sheets]
+        self.spellings: dict[str, Spelling] = {}  # of the first file that shows each
+        self.inferred: list[str] = []  # columns whose type waits for `look_through`
+        self.seen_all = self.typed = False
         for name in sheets[0].schema.names:
-            self._plan(name, kinds.get(name), stated)
+            self._plan(name, kinds.get(name), stated, trained[name])
 
-    def _plan(self, name: str, kind: str | None, stated: dict[str, Any]) -> None:
+    def _plan(self, name: str, kind: str | None, stated: Spelling, trained: Spelling) -> None:
         stored = [sheet.schema.field(name) for sheet in self.sheets]
         if kind and not any(_stays(field.type, kind) for field in stored):
             self.types[name] = IMPOSED[kind]
@@ -45,11 +50,12 @@ class Typer:
             if self.sheets[0].typed or is_list(self.types[name]):
                 return
             self.inferred.append(name)
-        for owner, tallies, field in zip(self.owners, self.tallies, stored, strict=True):
+        self.spellings[name] = {}
+        for owner, columns, field in zip(self.owners, self.evidence, stored, strict=True):
             if kind != "string" and not (kind == "number" and _casts_to_number(field.type)):
-                from fastlr.cells.evidence import Evidence  # loads pyarrow.compute
+                from fastlr.cells.evidence import Evidence
 
-                tallies[name] = Evidence(owner, name, kind, stated)
+                columns[name] = Evidence(f'column "{name}" of {owner}', kind, stated, trained)
 
     def _common_type(self, fields: list[pa.Field]) -> pa.DataType:
         try:
@@ -69,41 +75,47 @@ class Typer:
             raise ValueError(f"{place} holds {column.type}, which is no {target}") from None
 
     def observe(self, at: int, batch: pa.Table) -> None:
-        tallies = self.tallies[at]
+        columns = self.evidence[at]
         threads.run(
-            lambda name: tallies[name].add(self._cast(at, batch, name, pa.string())),
-            tallies,
-            threads.count(self.n_jobs, CELL_WORK * len(batch) * len(tallies)),
+            lambda name: columns[name].add(self._cast(at, batch, name, pa.string())),
+            columns,
+            threads.count(self.n_jobs, CELL_WORK * len(batch) * len(columns)),
         )
 
-    def settle(self, batches: Iterable[tuple[int, pa.Table]]) -> None:
-        """Looks at all the data, and fixes every column's type."""
+    def look_through(self, batches: Iterable[tuple[int, pa.Table]]) -> None:
         for at, batch in batches:
             self.observe(at, batch)
-        for name in self.inferred:
+        self.seen_all = True
+
+    def _fix_types(self) -> None:
+        for name in dict.fromkeys(name for columns in self.evidence for name in columns):
             from fastlr.cells.evidence import infer_type
 
-            self.types[name] = infer_type([tallies[name] for tallies in self.tallies])
-            if is_string(self.types[name]):
-                for tallies in self.tallies:
-                    del tallies[name]
-        self.settled = True
+            self.types[name] = infer_type([each[name] for each in self.evidence if name in each])
+            for columns in self.evidence if is_string(self.types[name]) else ():
+                del columns[name]
+        self.typed = True
 
-    def convert(self, at: int, batch: pa.Table) -> pa.Table:
-        tallies, spellings = self.tallies[at], {}
-        if tallies:
-            from fastlr.cells.evidence import choose_spellings
+    def convert(self, at: int, batch: pa.Table, guess: bool) -> pa.Table:
+        """Without `guess`, a column whose own cells leave it in doubt is `Ambiguous`."""
+        if not self.typed:
+            self._fix_types()
+        columns, spellings = self.evidence[at], {}
+        if columns:
+            from fastlr.cells.evidence import choose_spellings, parse
 
-            spellings = choose_spellings(tallies, self.types, self.sheets[at].semicolons)
+            spellings = choose_spellings(columns, self.types, self.sheets[at].semicolons, guess)
+            self.spellings |= {name: spellings[name] | self.spellings[name] for name in columns}
 
         def column(name: str) -> pa.Array:
-            if name not in tallies:
+            if name not in columns:
                 return self._cast(at, batch, name, self.types[name])
             cells = self._cast(at, batch, name, pa.string())
-            return tallies[name].convert(cells, self.types[name], spellings[name])
+            return parse(cells, self.types[name], columns[name].trained | spellings[name])
 
-        count = threads.count(self.n_jobs, CELL_WORK * len(batch) * len(tallies))
-        return pa.table(threads.run(column, self.types, count), list(self.types))
+        count = threads.count(self.n_jobs, CELL_WORK * len(batch) * len(columns))
+        fields = [spelt_field(*pair, self.spellings.get(pair[0])) for pair in self.types.items()]
+        return pa.table(threads.run(column, self.types, count), schema=pa.schema(fields))
 
 
 def _stays(stored: pa.DataType, kind: str) -> bool:
