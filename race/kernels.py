@@ -29,7 +29,7 @@ def _pass(work, name):
     if name == "L1 sweep":
         return _column_sweep(problem.evaluate(weights))
     if name == "dual epoch":
-        duals = Duals(problem, seed=0)
+        duals = Duals(problem)
         duals.start_at_labels(np.zeros(weights.shape))
         return duals.epoch
     arrays = [each.view(np.uint8) for each in (matrix.indices, matrix.values) if each is not None]

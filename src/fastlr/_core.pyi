@@ -5,6 +5,8 @@ from numpy import ndarray
 from fastlr.data.block import Block
 from fastlr.data.matrix import Matrix
 
+HAS_AVX2: bool
+
 def margins(
     matrix: Matrix, coefficients: ndarray, offsets: ndarray | None, out: ndarray
 ) -> None: ...

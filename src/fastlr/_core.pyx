@@ -21,6 +21,21 @@ import numpy as np
 include "kernels/layout.pxi"
 include "kernels/coordinates.pxi"
 
+cdef extern from *:
+    """
+    #if defined(__GNUC__) && defined(__x86_64__)
+    #define fastlr_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    #elif defined(_M_X64)
+    #include <windows.h>
+    #define fastlr_has_avx2() IsProcessorFeaturePresent(PF_AVX2_INSTRUCTIONS_AVAILABLE)
+    #else
+    #define fastlr_has_avx2() 0
+    #endif
+    """
+    bint fastlr_has_avx2()
+
+HAS_AVX2 = fastlr_has_avx2()  # whether this machine can run the other build
+
 # A chunk of rows is small enough that its entries and margins stay in cache between the gather,
 # the loss and the scatter. But large tables would evict each other, so they get long turns.
 cdef enum:

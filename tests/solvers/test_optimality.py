@@ -68,11 +68,20 @@ def test_small_problems_are_solved_to_rounding(task, l1_ratio, density, fit_inte
 
 @pytest.mark.parametrize("solver", [*SMOOTH, *ANY_PENALTY])
 @pytest.mark.parametrize("classes", [2, 4])
-def test_small_fits_match_scikit_learn_digit_by_digit(solver, classes):
+def test_small_fits_are_polished_to_scikit_learns_digits(solver, classes):
     X, y = sample(3, 200, 8, classes=classes)
     peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-14).fit(X, y)
     model = LogisticRegression(solver=solver).fit(X, y)
     np.testing.assert_allclose(stacked(model), stacked(peer), atol=1e-9)
+
+
+@pytest.mark.parametrize("solver", [*SMOOTH, *ANY_PENALTY])
+def test_each_solver_reaches_scikit_learns_optimum_unaided(solver):
+    X, y = medium({}, seed=3)
+    peer = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-14).fit(X, y)
+    model = LogisticRegression(solver=solver, tol=1e-11).fit(X, y)
+    assert solver == "auto" or set(model.history_["solver"]) == {solver}
+    np.testing.assert_allclose(stacked(model), stacked(peer), atol=1e-4)
 
 
 @tasks
@@ -134,10 +143,11 @@ def test_a_sampled_hessian_that_misses_a_rare_column_still_converges():
     assert fit_and_check(X, y, C=100)[0].solver_ == "cholesky"
 
 
-def test_the_dual_hands_over_when_it_crawls():
+def test_the_dual_hands_over_when_it_is_slow():
     X, y = sample(8, 600, 3000, 0.03)
     X = sparse.hstack([1e4 * np.cos(np.arange(600))[:, None], X], "csr")
-    assert fit_and_check(X, y)[0].solver_ != "dual-cd"
+    solvers = fit_and_check(X, y)[0].history_["solver"]
+    assert solvers[0] == "dual-cd" != solvers[-1]
 
 
 @pytest.mark.parametrize(

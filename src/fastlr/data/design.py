@@ -97,7 +97,7 @@ class Design(ABC):
     def fields(self) -> list[slice]:
         """Runs of columns that add up to 1 in every row: one-hot encoded fields."""
         top = min(2**52 // self.shape.n_rows, 2**62 // (self.shape.nnz + 1))
-        (sums,) = self.total(passes.fingerprints, self.shape.n_columns, top)
+        (sums,) = self.total(passes.random_projection, self.shape.n_columns, top)
         whole, marks = int(sums[-1]), sums[:-1].clip(0, sums[-1]).astype(np.int64)
         # Other columns get a mark that spoils the sum of any run they are in.
         others = marks != sums[:-1]

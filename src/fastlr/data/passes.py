@@ -103,7 +103,7 @@ def _add_dense_gram(X: np.ndarray, weights: np.ndarray, halves: np.ndarray) -> N
     halves += (padded.T @ weighted.reshape(len(X), -1)).reshape(halves.shape)
 
 
-def fingerprints(blocks: Iterable[Block], n_columns: int, top: int) -> Sums:
+def random_projection(blocks: Iterable[Block], n_columns: int, top: int) -> Sums:
     """[X 1]ᵀr for random whole numbers r below `top`, so that the sums of indicators are exact."""
     sums, random = np.zeros((n_columns + 1, 1)), np.random.default_rng(0)
     for block in blocks:
@@ -112,9 +112,9 @@ def fingerprints(blocks: Iterable[Block], n_columns: int, top: int) -> Sums:
     return (sums[:, 0],)
 
 
-def harm_and_gain(blocks: Iterable[Block], direction: np.ndarray) -> Sums:
+def margin_changes(blocks: Iterable[Block], direction: np.ndarray) -> Sums:
     """By how much a move along `direction` turns margins against their labels, and towards them."""
-    harm, gain = np.zeros((2, direction.shape[1]))
+    against, towards = np.zeros((2, direction.shape[1]))
     for block in blocks:
         change = block.matrix.margins(direction)
         if block.softmax:
@@ -123,6 +123,6 @@ def harm_and_gain(blocks: Iterable[Block], direction: np.ndarray) -> Sums:
             change *= 2.0 * block.targets - 1
         if block.weights is not None:
             change = change[block.weights > 0]
-        harm -= np.minimum(change, 0).sum(axis=0)
-        gain += np.maximum(change, 0).sum(axis=0)
-    return harm, gain
+        against -= np.minimum(change, 0).sum(axis=0)
+        towards += np.maximum(change, 0).sum(axis=0)
+    return against, towards

@@ -85,7 +85,7 @@ def _first_C(design: MemoryDesign, settings: Settings) -> float:
     coefficients = np.zeros((design.shape.n_columns + 1, design.shape.n_lanes))
     plain = Settings(fit_intercept=settings.fit_intercept)
     coefficients[-1] = fit(design.frozen(coefficients), plain).coefficients[-1]
-    with_l1 = replace(settings, C=1.0, l1_ratio=max(settings.l1_ratio, LEAST_L1_RATIO))
+    with_l1 = replace(settings, C=1.0, bounds=None, l1_ratio=max(settings.l1_ratio, LEAST_L1_RATIO))
     problem = with_l1.problem(design)
-    pull, l1 = abs(problem.evaluate(coefficients).gradient[:-1]), problem.penalty.l1
-    return 1 / (float((pull / np.where(l1 > 0, l1, np.inf)).max()) or 1.0)
+    pull = problem.evaluate(coefficients).gradient[:-1]
+    return 1 / (float(problem.penalty.reach(pull).max()) or 1.0)

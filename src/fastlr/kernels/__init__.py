@@ -5,18 +5,13 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from numpy._core._multiarray_umath import __cpu_features__ as _features
+from fastlr._core import HAS_AVX2
 
-AVX2 = bool(
-    os.environ.get("FASTLR_BASELINE", "0") in ("", "0")
-    and _features.get("AVX2")
-    and _features.get("FMA3")
-    and find_spec("fastlr._core_avx2")
-)
+BASELINE = os.environ.get("FASTLR_BASELINE", "0") not in ("", "0")
 
-if TYPE_CHECKING:
+if TYPE_CHECKING or BASELINE or not (HAS_AVX2 and find_spec("fastlr._core_avx2")):
     from fastlr import _core as core
 else:
-    core = import_module("fastlr._core_avx2" if AVX2 else "fastlr._core")
+    core = import_module("fastlr._core_avx2")
 
-__all__ = ["AVX2", "core"]
+__all__ = ["core"]

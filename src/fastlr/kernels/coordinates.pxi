@@ -37,11 +37,13 @@ def dual_sweep(
     cdef double[:, ::1] logits = duals.logits
     cdef double[:, ::1] residuals = duals.residuals
     cdef double rho = duals.rho, copies = duals.copies, pace = copies / len(duals.rows)
-    cdef double caution = duals.caution
+    cdef double relaxation = duals.relaxation
     cdef Py_ssize_t n, i, k, lanes = y.lanes, last = order.shape[0] - 1
     # Padded, and holding the running sums too, so that threads share no cache line.
     cdef double[:, ::1] work = np.zeros((9, lanes + 16))
     cdef double* z = &work[0, 8]
+    cdef double* multiplier = &work[3, 0]
+    cdef double* augmented = &work[4, 0]
     cdef DualRow row = DualRow(lanes, 0, 0, z, NULL, NULL, &work[1, 0], &work[2, 0], &work[5, 0])
     # Rows are asked for this far ahead: the shorter they are, the sooner their turn comes.
     cdef Py_ssize_t ahead = 2 + min(6, 100 * x.n_rows // (block.matrix.nnz * lanes + 1))
@@ -70,9 +72,9 @@ def dual_sweep(
 
             i = order[n]
             for k in range(lanes):
-                z[k] = base[i, k] + work[3, k] + work[4, k]
+                z[k] = base[i, k] + multiplier[k] + augmented[k]
             multiply[float](GATHER, &x, i, 1, &change[0, 0], lanes, z)
-            row.c, row.q = cost(&y, i), (norms[i] + rho) * caution
+            row.c, row.q = cost(&y, i), (norms[i] + rho) * relaxation
             row.logits, row.residuals = &logits[i, 0], &residuals[i, 0]
             if y.classes:
                 softmax_step(row, y.classes[i])
@@ -83,8 +85,8 @@ def dual_sweep(
             for k in range(lanes):
                 # Changes that float32 would hold only as slow subnormals are as good as none.
                 z[k] = -copies * z[k] if fabs(z[k]) > 1e-30 else 0.0
-                work[4, k] += rho * z[k]
-                work[3, k] += pace * work[4, k]
+                augmented[k] += rho * z[k]
+                multiplier[k] += pace * augmented[k]
             multiply[float](SCATTER, &x, i, 1, &change[0, 0], lanes, z)
     intercept[:] = work[3:5, :lanes]
     estimates[:] = work[1:3, :lanes]

@@ -7,6 +7,9 @@ import numpy as np
 
 from fastlr.support.lazy import cached_property
 
+# The columns of a penalty's `table`.
+L1, L2, LOWER, UPPER = range(4)
+
 
 def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The inner product in each lane."""
@@ -17,7 +20,7 @@ def dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Penalty:
-    """Each part is one float for all columns, or a columns × 1 array."""
+    """Each part is one float for all columns, or a columns × 1 array. Solvers use the methods."""
 
     l1: Any = 0.0
     l2: Any = 0.0
@@ -45,6 +48,15 @@ class Penalty:
         """Whether a duality gap is of use: an unpenalised column would need a gradient of 0."""
         return not _somewhere(self.l1 + self.l2 == 0)
 
+    @cached_property
+    def ridge(self) -> float:
+        """The weight of a plain L2 penalty that is the same for all columns; otherwise 0."""
+        return self.l2 if self.smooth and isinstance(self.l2, float) else 0.0
+
+    @property
+    def diagonal(self) -> Any:  # the Hessian of the smooth part
+        return self.l2
+
     def take(self, columns: np.ndarray) -> "Penalty":
         parts = self.l1, self.l2, self.lower, self.upper
         return Penalty(*(part[columns] if np.ndim(part) else part for part in parts))
@@ -61,16 +73,39 @@ class Penalty:
         value = _weighted_dots(0.5 * self.l2, W, W) if self.has_l2 else np.zeros(W.shape[1])
         return value + _weighted_dots(self.l1, W, np.sign(W)) if self.has_l1 else value
 
+    def gradient(self, W: np.ndarray) -> np.ndarray:  # of the smooth part
+        return self.l2 * W
+
+    def change(self, W: np.ndarray, step: np.ndarray) -> Any:
+        """What a step adds in each lane: to first order in the smooth part, and exactly in L1."""
+        change = _weighted_dots(self.l2, W, step) if self.has_l2 else np.zeros(W.shape[1])
+        return change + (self.l1 * (abs(W + step) - abs(W))).sum(axis=0) if self.has_l1 else change
+
     def clip(self, W: np.ndarray) -> np.ndarray:
         return np.clip(W, self.lower, self.upper) if self.bounded else W
 
-    def shrink(self, V: np.ndarray, size: Any = 1.0) -> np.ndarray:
-        """Soft thresholding."""
-        return V - np.clip(V, -size * self.l1, size * self.l1)
+    def prox(self, V: np.ndarray, size: Any) -> np.ndarray:
+        """The W that makes |W − V|²/2 + size·value(W) least."""
+        return self.clip(_soft_threshold(V, size * self.l1) / (1 + size * self.l2))
+
+    def orthant(self, W: np.ndarray, downhill: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The box around W in which the penalty is smooth. Zeros take the side that is downhill."""
+        side = np.where(W == 0, downhill, W) * (self.l1 > 0)
+        floor, ceiling = np.where(side > 0, 0, -np.inf), np.where(side < 0, 0, np.inf)
+        return np.maximum(self.lower, floor), np.minimum(self.upper, ceiling)
+
+    def recession(self, direction: np.ndarray) -> np.ndarray:
+        """The part of a direction that can be followed for ever at no cost."""
+        endless = np.isinf(np.where(direction > 0, self.upper, self.lower))
+        return direction * (endless & (self.l1 + self.l2 == 0))
+
+    def pulled(self, gradient: np.ndarray, share: float) -> np.ndarray:
+        """Where the loss pulls with over this share of what it takes to leave zero."""
+        return abs(gradient) > share * self.l1
 
     def rates(self, W: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How fast the objective falls as each coefficient goes up, and as it goes down."""
-        slope = gradient + self.l2 * W
+        slope = gradient + self.gradient(W)
         up = np.where(W < 0, self.l1, -self.l1) - slope
         down = np.where(W > 0, self.l1, -self.l1) + slope
         if self.bounded:
@@ -100,7 +135,7 @@ class Penalty:
             return _weighted_dots(0.5 / self.l2, V, V)
         shortfall = self.value(W) - dots(V, W)
         if self.has_l2 or self.bounded:
-            excess = self.shrink(V)
+            excess = _soft_threshold(V, self.l1)
             if self.has_l2:
                 best = self.clip(excess / self.l2)
             else:
@@ -115,8 +150,12 @@ class Penalty:
         if self.bounded:
             V = np.where(np.isinf(np.where(V > 0, self.upper, self.lower)), V, 0)
         if np.ndim(self.l1):
-            return abs(V / self.l1).max(axis=0)
+            return abs(V / np.where(self.l1 > 0, self.l1, np.inf)).max(axis=0)
         return np.maximum(V.max(axis=0), -V.min(axis=0)) / self.l1
+
+
+def _soft_threshold(V: np.ndarray, threshold: Any) -> np.ndarray:
+    return V - np.clip(V, -threshold, threshold)
 
 
 def _somewhere(condition: Any) -> bool:

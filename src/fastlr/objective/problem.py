@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastlr.data import passes
-from fastlr.data.design import Design
+from fastlr.data.design import Design, MemoryDesign
 from fastlr.objective.penalty import Penalty, dots
 from fastlr.support.lazy import cached_property
 
@@ -26,10 +26,24 @@ class Problem:
     C: float
     penalty: Penalty
     fit_intercept: bool = True
+    seed: int = 0  # of the order in which a method visits the rows
+
+    @property
+    def memory(self) -> MemoryDesign:
+        """The design, for the methods that are only chosen when the rows are in memory."""
+        assert isinstance(self.design, MemoryDesign)
+        return self.design
 
     @property
     def softmax(self) -> bool:
         return self.design.shape.softmax
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """The penalty's table for the variables of one of the `hessians`."""
+        shape = self.design.shape
+        table = self.penalty.table(shape.n_columns)[: shape.n_columns + self.fit_intercept]
+        return np.repeat(table, shape.n_lanes, axis=0) if shape.softmax else table
 
     def merge(self, lanes: np.ndarray) -> np.ndarray:
         """A sum per lane as a sum per problem."""
@@ -94,11 +108,9 @@ class Problem:
 
         It does if margins move only towards their labels, but for a share `slack`.
         """
-        penalty, direction = self.penalty, direction.copy()
-        endless = np.isinf(np.where(direction[:-1] > 0, penalty.upper, penalty.lower))
-        direction[:-1] *= endless & (penalty.l1 + penalty.l2 == 0)
-        harm, gain = map(self.merge, self.design.total(passes.harm_and_gain, direction))
-        return (harm <= slack * gain) & (gain > 0.1)
+        direction = np.vstack([self.penalty.recession(direction[:-1]), direction[-1]])
+        against, towards = map(self.merge, self.design.total(passes.margin_changes, direction))
+        return (against <= slack * towards) & (towards > 0.1)
 
 
 @dataclass(eq=False)

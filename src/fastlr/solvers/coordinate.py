@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from fastlr.data.design import MemoryDesign
 from fastlr.data.matrix import Matrix
 from fastlr.kernels import core
+from fastlr.objective.penalty import LOWER, UPPER
 from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import cholesky, costs
 from fastlr.solvers.preconditioner import CANCELLED
@@ -15,7 +15,6 @@ from fastlr.solvers.progress import Progress
 
 # Sweeps for one step. If they do not suffice, about this many variables are then solved exactly.
 MOST_SWEEPS, BLOCK = 15, 400
-ENTRY_COST = 1.5  # nanoseconds in a sweep, which unlike a pass takes each lane on its own
 # A step is done when a sweep moves this share of what the first did. Each step is tighter.
 FIRST_FORCING, TIGHTENING, LAST_FORCING = 0.03, 0.4, 1e-4
 # How far one coefficient may move its rows' margins in a step. A rare column whose rows are
@@ -31,8 +30,7 @@ class Lane:
         self, point: Point, k: int, moving: np.ndarray, curvature: np.ndarray, radius: float
     ) -> None:
         problem = point.problem
-        assert isinstance(problem.design, MemoryDesign)
-        transposed, chosen = problem.design.block.matrix.transposed, np.flatnonzero(moving)
+        transposed, chosen = problem.memory.block.matrix.transposed, np.flatnonzero(moving)
         lengths = transposed.lengths[chosen]
         self.places = np.append(chosen, len(moving)), k
         self.roots = roots = np.sqrt(curvature)
@@ -52,8 +50,8 @@ class Lane:
         self.coefficients, self.gains = self.start.copy(), np.empty(len(chosen))
         self.penalty = table = problem.penalty.take(chosen).table(len(chosen))
         reach = radius * np.sqrt((lengths + 1e-300) / (transposed.norms[chosen] + 1e-300))
-        table[:-1, 2] = np.maximum(table[:-1, 2], self.start[:-1] - reach)
-        table[:-1, 3] = np.minimum(table[:-1, 3], self.start[:-1] + reach)
+        table[:-1, LOWER] = np.maximum(table[:-1, LOWER], self.start[:-1] - reach)
+        table[:-1, UPPER] = np.minimum(table[:-1, UPPER], self.start[:-1] + reach)
 
     def sweep(self, image: np.ndarray) -> float:
         return core.column_sweep(self, self.coefficients, image)
@@ -62,25 +60,27 @@ class Lane:
 class CoordinateStep:
     """Hands over once steps that ran out of sweeps have cost `patience` passes in a row."""
 
-    def __init__(self, progress: Progress, patience: float) -> None:
-        self.progress, self.patience = progress, patience
+    order = 1
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.patience = progress, progress.patience
         self.spent, self.forcing = 0.0, FIRST_FORCING
         self.radius = np.full(progress.size, RADIUS)
         self.aim: np.ndarray | None = None
 
     def __call__(self, point: Point) -> np.ndarray | None:
         if self.spent > self.patience:
-            self.spent = 0
             return None
         problem = point.problem
         if self.aim is not None:
             cut = problem.merge((point.coefficients != self.aim).sum(axis=0)) > 0
             self.radius *= np.where(cut, SHRINK, GROW)
-        step, crawl, entries = self._sweep(point)
+        step, unsolved, entries = self._sweep(point)
         self.forcing = max(self.forcing * TIGHTENING, LAST_FORCING)
-        if crawl.any():
-            self.spent += MOST_SWEEPS * entries * ENTRY_COST / costs.one_pass(problem)
-            _solve_together(point, step, crawl, self.progress.pending)
+        if unsolved.any():
+            sweep = entries * costs.SWEPT_ENTRY_COST / costs.one_pass(problem.design.shape)
+            self.spent += MOST_SWEEPS * sweep
+            _solve_together(point, step, unsolved, self.progress.pending)
         else:
             self.spent = 0
         if problem.softmax:
@@ -90,12 +90,11 @@ class CoordinateStep:
 
     def _sweep(self, point: Point) -> tuple[np.ndarray, np.ndarray, int]:
         """The step, each column's gain when the sweeps ran out, and the entries in a sweep."""
-        problem, design, W = point.problem, point.problem.design, point.coefficients[:-1]
-        assert isinstance(design, MemoryDesign)
+        problem, design, W = point.problem, point.problem.memory, point.coefficients[:-1]
         moving = (np.maximum(*problem.penalty.rates(W, point.gradient[:-1])) > 0) | (W != 0)
         stored = design.curvature(problem.C, point.coefficients)
         forcing = np.maximum(self.forcing, self.progress.sufficient(point))
-        step, crawl, entries = np.zeros(point.coefficients.shape), np.zeros(len(W)), 0
+        step, unsolved, entries = np.zeros(point.coefficients.shape), np.zeros(len(W)), 0
         for k in np.flatnonzero(self.progress.pending).tolist():
             if problem.softmax:
                 lanes, sweep = _softmax_model(point, moving, stored, self.radius[k])
@@ -106,38 +105,37 @@ class CoordinateStep:
             solved = any(sweep() <= aim for _ in range(MOST_SWEEPS - 1))
             for lane in lanes:
                 step[lane.places] = lane.coefficients - lane.start
-                crawl[lane.places[0][:-1]] += 0 if solved else lane.gains
+                unsolved[lane.places[0][:-1]] += 0 if solved else lane.gains
                 entries += lane.columns.nnz
-        return step, crawl, entries
+        return step, unsolved, entries
 
 
-def _solve_together(point: Point, step: np.ndarray, crawl: np.ndarray, pending: np.ndarray) -> None:
-    """Add to `step` the model's exact minimum over the columns that crawl most.
+def _solve_together(
+    point: Point, step: np.ndarray, unsolved: np.ndarray, pending: np.ndarray
+) -> None:
+    """Add to `step` the model's exact minimum over the columns that still gained most.
 
     Near-duplicates, or two classes of a rare column, must move together: sweeps do it by inches.
     """
-    problem, design = point.problem, point.problem.design
-    assert isinstance(design, MemoryDesign)
+    problem, design = point.problem, point.problem.memory
     room = max(BLOCK // design.shape.n_lanes if problem.softmax else BLOCK // 4, 2)
-    columns = np.sort(np.argsort(-crawl)[: min(room, np.count_nonzero(crawl))])
+    columns = np.sort(np.argsort(-unsolved)[: min(room, np.count_nonzero(unsolved))])
     few = design.frozen(point.coefficients).with_matrix(design.block.matrix.select(columns))
     part = Problem(few, problem.C, problem.penalty.take(columns), problem.fit_intercept)
-    if costs.cholesky_in_passes(part) > 1000:
+    if costs.cholesky_in_passes(part) > costs.BLOCK_PATIENCE:
         return
     kept = np.append(columns, -1)
     hessians = part.hessians(part.evaluate(np.zeros((len(kept), step.shape[1])), order=0))
     gradient = (point.gradient + problem.hessian_product(point, step))[kept]
     reached = (point.coefficients + step)[kept]
-    model = hessians, gradient, reached, cholesky.variables(part)
-    step[kept] += cholesky.minimise(*model, pending, part.penalty.smooth)
+    step[kept] += cholesky.minimise(part, hessians, gradient, reached, pending)
 
 
 def _softmax_model(
     point: Point, moving: np.ndarray, p: np.ndarray, radius: float
 ) -> tuple[list[Lane], Callable[[], float]]:
     """Classes take turns, each seeing the others' changes of margin as a shift of its own."""
-    design = point.problem.design
-    assert isinstance(design, MemoryDesign)
+    design = point.problem.memory
     costs = design.block.weigh(np.full((design.shape.n_rows, 1), point.problem.C))[:, 0]
     rest = np.maximum(1 - p, CANCELLED)
     lanes = [Lane(point, k, moving[:, k], costs * p[k] * rest[k], radius) for k in range(len(p))]

@@ -13,13 +13,20 @@ from fastlr.solvers.progress import Progress
 # are rebuilt from the duals.
 FLOAT32_REACH = 1e-8
 MOST_EPOCHS = 40  # between two certificates
+LARGEST_NORM = 1e24  # of a row, squared, that float32 can work with
 
 
-def solve(
-    problem: Problem, start: np.ndarray, progress: Progress, patience: float = np.inf
-) -> np.ndarray:
-    """Hands over once it seems that more than `patience` further epochs are needed."""
-    duals, best = Duals(problem, progress.seed), Certificate(problem, start)
+def limit(problem: Problem) -> str | None:
+    if problem.penalty.ridge != 1:
+        return "needs a plain L2 penalty, the same for every column and with no bounds"
+    if problem.memory.block.matrix.norms.max() > LARGEST_NORM:
+        return "cannot hold values as large as these"
+    return None
+
+
+def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
+    """Hands over once it seems that more further epochs are needed than its patience."""
+    duals, best, patience = Duals(problem), Certificate(problem, start), progress.patience
     warm = bool(np.vdot(start[:-1], start[:-1]))
     if warm:
         duals.logits = best.offer(start)
@@ -30,11 +37,11 @@ def solve(
     progress.start(best.objective, best.gap)
 
     target = max(progress.target, DUAL_GAP_FLOOR)
-    optimism, base_gap, fewest = 1.0, _worst(best.gap, progress), 1 if warm else 2
+    bias, base_gap, fewest = 1.0, _worst(best.gap, progress), 1 if warm else 2
     while not progress.finished:
         before, aim = _worst(best.gap, progress), max(target, FLOAT32_REACH * base_gap)
-        most = min(MOST_EPOCHS, progress.max_iter or MOST_EPOCHS)
-        estimates = _run_epochs(duals, progress, aim / optimism, range(fewest, most), patience)
+        most = min(MOST_EPOCHS, progress.stop.max_iter or MOST_EPOCHS)
+        estimates = _run_epochs(duals, progress, aim / bias, range(fewest, most), patience)
         if not np.isfinite(estimates[-1]):  # float32 overflowed
             break
         # On a copy: going on from the feasible duals would overshoot the intercept's multiplier.
@@ -44,8 +51,8 @@ def solve(
         progress.advance(best.objective, best.gap)
         if _epochs_left(before, gap, len(estimates), target) > patience and len(estimates) > 3:
             break
-        if gap > aim:  # the estimates were too hopeful, or the epochs too few: go on for longer
-            optimism = max(1.0, min(gap / max(_forecast(estimates), 1e-300), 100))
+        if gap > aim:  # the estimates were too low, or the epochs too few: go on for longer
+            bias = max(1.0, min(gap / max(_forecast(estimates), 1e-300), 100))
             fewest = min(2 * fewest, 8)
         elif not progress.finished:
             rebuilt, base_gap = best.bound(duals.logits, duals.residuals), gap
@@ -71,7 +78,7 @@ def _epochs_left(before: float, now: float, epochs: int, target: float) -> float
 def _run_epochs(
     duals: Duals, progress: Progress, aim: float, number: range, patience: float
 ) -> list[float]:
-    """Go on until the epochs' estimates of the gap, which are returned, reach `aim` or crawl."""
+    """Go on until the epochs' estimates of the gap, which are returned, reach `aim` or stall."""
     estimates: list[float] = []
     while len(estimates) < number.stop:
         gap, objective = duals.epoch()[:, : progress.size]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.data.design import WORK_PER_BLOCK, MemoryDesign
+from fastlr.data.design import WORK_PER_BLOCK
 from fastlr.kernels import core
 from fastlr.objective.problem import GAP_FLOOR, Problem
 from fastlr.solvers.descent import best_intercepts
@@ -21,7 +21,7 @@ AUGMENTATION = 0.05
 INTERCEPT_PULL = 10
 # Each row's curvature is understated by this factor, with one copy and with two. Such
 # over-relaxation saves a fifth of the epochs; below 0.5 it would diverge.
-CAUTION = {1: 0.7, 2: 0.9}
+RELAXATION = {1: 0.7, 2: 0.9}
 # This gap is a difference of two sums over the rows, and so is known less finely than the primal's.
 DUAL_GAP_FLOOR = 8 * GAP_FLOOR
 AT_THE_LABELS = 12  # a logit that leaves a residual of 1e-5
@@ -36,17 +36,16 @@ MOST_MERGES, ENTRIES_PER_MERGE = 4, 2.5
 class Duals:
     """The iteration's state, which the kernel reads and writes."""
 
-    def __init__(self, problem: Problem, seed: int) -> None:
-        assert isinstance(problem.design, MemoryDesign)
-        self.problem, self.design, self.block = problem, problem.design, problem.design.block
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.design, self.block = problem, problem.memory, problem.memory.block
         shape, weights = self.design.shape, self.block.weights
-        self.random = np.random.default_rng(seed)
+        self.random = np.random.default_rng(problem.seed)
         self.rows = np.arange(shape.n_rows) if weights is None else np.flatnonzero(weights)
         self.rho = self._augmentation() if problem.fit_intercept else 0.0
         self.merges = min(MOST_MERGES, int(shape.nnz / ENTRIES_PER_MERGE / max(shape.n_columns, 1)))
         parallel = self.merges and threads.count(self.design.n_jobs, shape.work / 4) > 1
         self.copies = 2 if parallel else 1
-        self.caution = CAUTION[self.copies]
+        self.relaxation = RELAXATION[self.copies]
         # Residuals are C·weight·(p(logits) − y).
         self.logits, self.residuals = (np.empty((shape.n_rows, shape.n_lanes)) for _ in range(2))
 
@@ -110,8 +109,8 @@ class Duals:
         for first in range(0, len(parts), copies):
             intercepts = np.array([self.intercept] * copies)
             estimates: Any = np.empty(intercepts.shape)
-            turn = parts[first : first + copies], self.changes, intercepts, estimates
-            threads.run(lambda share: sweep(*share), zip(*turn, strict=True), copies)
+            shares = zip(parts[first:], self.changes, intercepts, estimates, strict=False)
+            threads.run(lambda share: sweep(*share), shares, copies)
             if copies > 1:
                 threads.run(lambda half: core.average(*flat[:, half]), halves, copies)
             self.intercept = intercepts.mean(axis=0)
@@ -131,8 +130,7 @@ class Certificate:
     """The best coefficients and lower bound so far. Duals at the labels give the bound 0."""
 
     def __init__(self, problem: Problem, start: np.ndarray) -> None:
-        assert isinstance(problem.design, MemoryDesign)
-        self.problem, self.design, self.block = problem, problem.design, problem.design.block
+        self.problem, self.design, self.block = problem, problem.memory, problem.memory.block
         size = 1 if problem.softmax else start.shape[1]
         self.coefficients, self.objective, self.dual = start, np.full(size, np.inf), np.zeros(size)
 
@@ -178,8 +176,7 @@ class Certificate:
 
 
 def _loss(problem: Problem, margins: np.ndarray, residuals: np.ndarray | None = None) -> np.ndarray:
-    assert isinstance(problem.design, MemoryDesign)
-    block, zero = problem.design.block.with_margins(margins), np.zeros((1, margins.shape[1]))
+    block, zero = problem.memory.block.with_margins(margins), np.zeros((1, margins.shape[1]))
 
     def evaluate(rows: slice) -> np.ndarray:
         totals, out = np.zeros((3, block.n_lanes)), None if residuals is None else residuals[rows]

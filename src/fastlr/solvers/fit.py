@@ -2,25 +2,23 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from math import ceil, isinf
+from math import isinf
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from fastlr.data.design import Design, MemoryDesign
+from fastlr.data.design import Design
 from fastlr.objective.penalty import Penalty
 from fastlr.objective.problem import Problem
 from fastlr.solvers import costs, select
-from fastlr.solvers.progress import Progress
+from fastlr.solvers.costs import LANES_PER_GROUP as LANES_PER_GROUP
+from fastlr.solvers.progress import HISTORY, History, Progress, Stop
 from fastlr.support import threads
+from fastlr.support.errors import InputError, Option
 
-HISTORY = np.dtype([("solver", "U18"), ("objective", "f8"), ("gap", "f8"), ("time", "f8")])
 # The intercept of a label that never occurs: a probability of 1e-13.
 NEVER = -30.0
-# Labels that share a pass. Methods that visit rows or columns one by one take fewer, so that
-# groups can run side by side and those that converge early stop early.
-LANES_PER_GROUP, LANES_PER_SERIAL_GROUP = 32, 16
 # A last step that moves margins against their labels by less than this share never ends.
 SEPARATION_SLACK = 1e-3
 
@@ -46,18 +44,17 @@ class Settings:
         lower = _per_column("bounds", lower, -np.inf, n_columns)
         upper = _per_column("bounds", upper, np.inf, n_columns)
         if self.penalty_factor is not None and not np.all(np.isfinite(factor) & (factor >= 0)):
-            raise ValueError("penalty_factor must be finite and not negative")
+            raise InputError(Option("penalty_factor"), " must be finite and not negative")
         if self.bounds is not None:
             if not np.all((lower <= upper) & (lower < np.inf) & (upper > -np.inf)):
-                raise ValueError(
-                    "bounds must be (lower, upper), with lower <= upper in each column"
-                )
+                rule = " must be (lower, upper), with lower <= upper in each column"
+                raise InputError(Option("bounds"), rule)
             if design.shape.softmax:
-                raise ValueError('bounds do not apply to softmax; use multi_class="ovr"')
-        if isinf(self.C):
-            return Problem(design, 1.0, Penalty(0.0, 0.0, lower, upper), self.fit_intercept)
+                ovr = Option("multi_class", "ovr")
+                raise InputError(Option("bounds"), " do not apply to softmax; use ", ovr)
+        C, factor = (1.0, 0.0) if isinf(self.C) else (float(self.C), factor)
         l1, l2 = factor * float(self.l1_ratio), factor * (1 - float(self.l1_ratio))
-        return Problem(design, float(self.C), Penalty(l1, l2, lower, upper), self.fit_intercept)
+        return Problem(design, C, Penalty(l1, l2, lower, upper), self.fit_intercept, self.seed)
 
 
 @dataclass
@@ -68,6 +65,7 @@ class Fit:
     separable: bool  # whether there is no finite optimum
     solver: str  # the method that finished
     history: np.ndarray  # a `HISTORY` record for the start and for each iteration
+    skipped: np.ndarray  # whether each lane's label is constant, and its intercept ±`NEVER`
 
     @property
     def n_iter(self) -> int:
@@ -95,9 +93,9 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
     if not (positive + negative).all():
         raise ValueError("there is nothing to learn from: every row has a weight of zero")
     varied = (positive > 0) & (negative > 0) | (not settings.fit_intercept)
-    groups = _groups(problem, settings.solver, varied.nonzero()[0])
+    groups, side_by_side = select.groups(problem, settings.solver, varied.nonzero()[0])
 
-    def solve(group: np.ndarray) -> Fit:
+    def solve_group(group: np.ndarray) -> Fit:
         first = (
             np.zeros((shape.n_columns + 1, len(group))) if start is None else start.take(group, 1)
         )
@@ -107,22 +105,22 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
             first[-1] = 0
         elif start is None:
             first[-1] = np.log(positive[group] / (1 if shape.softmax else negative[group]))
-        return _solve(replace(problem, design=design.with_lanes(group)), first, settings, started)
+        part = replace(problem, design=design.with_lanes(group))
+        return _run_plan(part, first, settings, History(started))
 
     if len(groups) == 1 and varied.all():
-        return solve(groups[0])
+        return solve_group(groups[0])
     coefficients = np.zeros((shape.n_columns + 1, shape.n_lanes))
     coefficients[-1] = np.where(positive > 0, -NEVER, NEVER)
 
     def solve_in_place(group: np.ndarray) -> Fit:
-        part = solve(group)
+        part = solve_group(group)
         unbroken = group[-1] - group[0] < len(group)  # a slice is copied many times faster
         coefficients[:, slice(group[0], group[-1] + 1) if unbroken else group] = part.coefficients
         return replace(part, coefficients=coefficients)
 
-    count = threads.count(design.n_jobs, shape.work) if isinstance(design, MemoryDesign) else 1
-    fits = threads.run(solve_in_place, groups, count if len(groups) >= count else 1)
-    return combine(coefficients, fits)
+    fits = threads.run(solve_in_place, groups, side_by_side)
+    return combine(coefficients, fits, skipped=~varied)
 
 
 def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
@@ -130,45 +128,35 @@ def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
         return default
     values = np.asarray(given, np.float64)
     if values.shape not in ((), (n_columns,)):
-        raise ValueError(f"{name} has shape {values.shape}; X has {n_columns} columns")
+        raise InputError(Option(name), f" has shape {values.shape}; X has {n_columns} columns")
     return values[:, None] if values.ndim else float(values)
 
 
-def _groups(problem: Problem, solver: str, lanes: np.ndarray) -> list[np.ndarray]:
-    """The lanes that are solved together."""
-    design = problem.design
-    if problem.softmax or len(lanes) <= 1:
-        return [lanes] if len(lanes) else []
-    parts = ceil(len(lanes) / LANES_PER_GROUP)
-    if isinstance(design, MemoryDesign):
-        first = select.plan(problem)[0][0] if solver == "auto" else solver
-        if first in ("dual-cd", "prox-newton"):
-            count = threads.count(design.n_jobs, design.shape.work)
-            parts = max(ceil(len(lanes) / LANES_PER_SERIAL_GROUP), min(count, len(lanes)))
-    width = ceil(len(lanes) / parts)
-    width += -width % 4 if width > 8 else 0  # whole SIMD registers
-    return [lanes[first : first + width] for first in range(0, len(lanes), width)]
-
-
-def _solve(problem: Problem, coefficients: np.ndarray, settings: Settings, started: float) -> Fit:
+def _run_plan(
+    problem: Problem, coefficients: np.ndarray, settings: Settings, history: History
+) -> Fit:
     penalty, size = problem.penalty, 1 if problem.softmax else coefficients.shape[1]
     if penalty.bounded:
         coefficients[:-1] = penalty.clip(coefficients[:-1])
-    small, forced = costs.is_small(problem), settings.solver != "auto"
-    progress = Progress(size, settings.tol, settings.max_iter, small, settings.seed)
-    progress.started = started
-    steps = select.plan(problem, settings.solver)
-    if small and forced:
-        steps += select.plan(problem)
-    for name, solver in steps:
-        if progress.done.all() or progress.exhausted:
-            break
-        # First-order methods only get close; a second-order one then goes on to rounding.
-        progress.exact = small and name in ("newton", "cholesky", "prox-newton")
-        progress.begin(name)
-        coefficients = solver(problem, coefficients, progress)
-        if small and not progress.exact and not progress.exhausted:
-            progress.done[:] = False
+
+    def run(methods: list[select.Method], start: np.ndarray, exact: bool) -> tuple[Any, Progress]:
+        progress = Progress(size, Stop(settings.tol, settings.max_iter, exact), history)
+        for method in methods:
+            progress.hand_over(method.name, method.patience, method.idle_limit)
+            start = method.solve(problem, start, progress)
+            if progress.done.all() or progress.exhausted:
+                break
+        return start, progress
+
+    # Users compare small fits digit by digit, so those go on to rounding. A first-order method only
+    # gets close, and second-order ones then polish what it found.
+    methods, small = select.plan(problem, settings.solver), costs.is_small(problem)
+    polish = small and not methods[0].second_order
+    first = methods[:1] if polish else methods
+    coefficients, progress = run(first, coefficients, exact=small and not polish)
+    if small and (polish or not progress.done.all()) and not progress.exhausted:
+        second_order = [method for method in select.plan(problem) if method.second_order]
+        coefficients, progress = run(second_order, coefficients, exact=True)
 
     separable = False
     if not penalty.certifiable and progress.step is not None:
@@ -176,24 +164,39 @@ def _solve(problem: Problem, coefficients: np.ndarray, settings: Settings, start
         separable = bool((endless | problem.separates(coefficients, slack=0)).any())
     if problem.softmax:
         coefficients[-1] -= coefficients[-1].mean()
-        if progress.solver != "dual-cd":  # whose coefficients sum to zero by construction
+        if progress.solver != select.DUAL.name:  # whose coefficients sum to zero by construction
             rows = np.flatnonzero(coefficients[:-1].any(axis=1))
             coefficients[rows] -= penalty.take(rows).common_part(coefficients[rows])
     gap = min(float(progress.gap.max()), 1.0)
-    converged = bool(progress.done.all()) or gap <= settings.tol
-    name = settings.solver if forced else progress.solver
-    return Fit(coefficients, gap, converged, separable, name, np.array(progress.history, HISTORY))
+    return Fit(
+        coefficients,
+        gap,
+        converged=bool(progress.done.all()) or gap <= settings.tol,
+        separable=separable,
+        solver=history.records[-1][0],
+        history=np.array(history.records, HISTORY),
+        skipped=np.zeros(coefficients.shape[1], bool),
+    )
 
 
-def combine(coefficients: np.ndarray, fits: list[Fit]) -> Fit:
-    """Several groups' fits as one, in which a group that has finished keeps its last record."""
-    if not fits:
-        return Fit(coefficients, 0.0, True, False, "none", np.empty(0, HISTORY))
-    longest = max(fits, key=lambda part: part.n_iter)
-    history, steps = longest.history.copy(), np.arange(longest.n_iter + 1)
-    records = np.array([part.history[np.minimum(steps, part.n_iter)] for part in fits])
-    history["objective"] = records["objective"].sum(axis=0)
-    history["gap"], history["time"] = records["gap"].max(axis=0), records["time"].max(axis=0)
-    gap, converged = max(part.gap for part in fits), all(part.converged for part in fits)
-    separable = any(part.separable for part in fits)
-    return Fit(coefficients, gap, converged, separable, longest.solver, history)
+def combine(coefficients: np.ndarray, fits: list[Fit], skipped: np.ndarray | None = None) -> Fit:
+    """Several groups' fits as one, in which a group that has finished keeps its last record.
+
+    Unless `skipped` is given, the fits' lanes are taken to lie side by side.
+    """
+    history = np.empty(0, HISTORY)
+    if fits:
+        history = max(fits, key=lambda part: part.n_iter).history.copy()
+        steps = np.arange(len(history))
+        records = np.array([part.history[np.minimum(steps, part.n_iter)] for part in fits])
+        history["objective"] = records["objective"].sum(axis=0)
+        history["gap"], history["time"] = records["gap"].max(axis=0), records["time"].max(axis=0)
+    return Fit(
+        coefficients,
+        gap=max((part.gap for part in fits), default=0.0),
+        converged=all(part.converged for part in fits),
+        separable=any(part.separable for part in fits),
+        solver=str(history["solver"][-1]) if len(history) else "none",
+        history=history,
+        skipped=np.concatenate([part.skipped for part in fits]) if skipped is None else skipped,
+    )

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastlr.objective.problem import Point, Problem
-from fastlr.solvers.descent import decrease, descend, settle
+from fastlr.solvers.descent import decrease, descend, with_exact_intercepts
 from fastlr.solvers.preconditioner import Preconditioner
 from fastlr.solvers.progress import Progress
 
@@ -20,17 +20,18 @@ MOST_ROUNDS = 4
 LOOSEST, TIGHTEST = 0.25, 1e-4
 
 
-def solve(
-    problem: Problem, start: np.ndarray, progress: Progress, patience: float = np.inf
-) -> np.ndarray:
-    """Hands over once a step has taken more than `patience` Hessian products."""
-    direction = NewtonStep(progress, patience)
-    return settle(descend(problem.evaluate(start, order=2), progress, direction))
+def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
+    point = problem.evaluate(start, order=2)
+    return with_exact_intercepts(descend(point, progress, NewtonStep(progress)))
 
 
 class NewtonStep:
-    def __init__(self, progress: Progress, patience: float = np.inf) -> None:
-        self.progress, self.patience = progress, patience
+    """Hands over once a step has taken more Hessian products than its patience."""
+
+    order = 2
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.patience = progress, progress.patience
         self.products = 0
         self.damping = 1e-2  # Levenberg's, for L1: the Hessian is singular on one-hot fields
 
@@ -42,8 +43,8 @@ class NewtonStep:
         if not penalty.smooth:
             return self._projected(point)
         residual = -point.gradient
-        residual[:-1] -= penalty.l2 * point.coefficients[:-1]
-        return self._conjugate_gradient(point, residual, Preconditioner(point, penalty.l2))
+        residual[:-1] -= penalty.gradient(point.coefficients[:-1])
+        return self._conjugate_gradient(point, residual, Preconditioner(point, penalty.diagonal))
 
     def _conjugate_gradient(
         self, point: Point, residual: np.ndarray, precondition: Preconditioner
@@ -57,8 +58,7 @@ class NewtonStep:
         if not problem.penalty.smooth:
             aim = np.maximum(aim, size * np.minimum(self.progress.sufficient(point), LOOSEST**2))
         # Under plain L2 the gap is half the squared gradient, and the residual is the next one.
-        plain = problem.penalty.smooth and isinstance(problem.penalty.l2, float)
-        enough = 0.3 * problem.penalty.l2 * self.progress.target * point.objective if plain else 0
+        enough = 0.3 * problem.penalty.ridge * self.progress.target * point.objective
         going = self.progress.pending & (size > 0)
         while going.any() and self.products <= min(self.patience, MOST_PRODUCTS):
             product = self._product(point, search, precondition)
@@ -88,11 +88,9 @@ class NewtonStep:
         problem, penalty, W = point.problem, point.problem.penalty, point.coefficients[:-1]
         up, down = penalty.rates(W, point.gradient[:-1])
         downhill = np.vstack([np.maximum(up, 0) - np.maximum(down, 0), -point.gradient[-1]])
-        side = np.where(W == 0, downhill[:-1], W) * (penalty.l1 > 0)
-        floor = np.maximum(penalty.lower, np.where(side > 0, 0, -np.inf)) - W
-        ceiling = np.minimum(penalty.upper, np.where(side < 0, 0, np.inf)) - W
+        floor, ceiling = (wall - W for wall in penalty.orthant(W, downhill[:-1]))
         free = (downhill[:-1] != 0) | np.isclose(up, -down, rtol=1e-9, atol=0)
-        ridge = penalty.l2 + self.damping * Preconditioner.diagonal(point)
+        ridge = penalty.diagonal + self.damping * Preconditioner.diagonal(point)
         step = np.zeros(downhill.shape)
 
         def model(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

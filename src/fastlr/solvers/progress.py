@@ -3,62 +3,78 @@
 from dataclasses import dataclass, field
 from math import inf
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlr.objective.problem import GAP_FLOOR, Point
 
+HISTORY = np.dtype([("solver", "U18"), ("objective", "f8"), ("gap", "f8"), ("time", "f8")])
 # A relative change of the objective that float64 can barely tell from rounding.
 ROUNDING = 1e-13
 # With no certificate, the decrement must fall this far below `tol`. It is only an estimate, and
 # one extreme row on its way into the loss's tail can keep it small while hiding a better fit.
-CAUTION = 1e-8
+DECREMENT_MARGIN = 1e-8
 # At a stall, a decrement this small means that rounding, not the solver, holds the gap up.
-SETTLED = 1e-9
-# Iterations in a row in which the gap may fail to halve.
-SLOW_LIMIT = 300
+NEGLIGIBLE_DECREMENT = 1e-9
+# Iterations in a row in which nothing may improve, and in which the gap may fail to halve.
+IDLE_LIMIT, SLOW_LIMIT = 3, 300
+
+
+class Stop(NamedTuple):
+    """When a method is to return."""
+
+    tol: float
+    max_iter: int | None = None  # of all the methods together
+    exact: bool = False  # go on to rounding, whatever `tol` says
 
 
 @dataclass
-class Progress:
-    """Shared by the solvers that take turns at one fit. Arrays have an entry per problem."""
+class History:
+    """A `HISTORY` record for the start and for each iteration."""
 
-    size: int
-    tol: float
-    max_iter: int | None = None
-    exact: bool = False  # go on to rounding, whatever `tol` says
-    seed: int = 0
-    idle_limit: int = 3  # iterations in a row in which neither the objective nor the gap improves
     started: float = field(default_factory=perf_counter)
+    records: list[tuple[str, float, float, float]] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.history: list[tuple[str, float, float, float]] = []
-        self.solver = ""
-        self.objective = self.gap = np.full(self.size, np.inf)
-        self.done = np.zeros(self.size, bool)
+    def add(self, solver: str, objective: np.ndarray, gap: np.ndarray) -> None:
+        # The objective is never negative, so a relative gap of 1 always holds.
+        worst, time = min(max(gap.tolist()), 1.0), perf_counter() - self.started
+        self.records.append((solver, sum(objective.tolist()), worst, time))
+
+
+class Progress:
+    """How far a fit has come, which only these methods change. Arrays have an entry per problem.
+
+    A problem that is `done` keeps its `gap`, and so its coefficients must not move.
+    """
+
+    def __init__(self, size: int, stop: Stop, history: History, solver: str = "") -> None:
+        self.size, self.stop, self.history = size, stop, history
+        self.target = 0.0 if stop.exact else stop.tol
+        self.objective = self.gap = np.full(size, inf)
+        self.done = np.zeros(size, bool)
         self.step: np.ndarray | None = None  # the last one, to tell separable classes by
-        self.begin("")
+        self.hand_over(solver)
 
-    def begin(self, solver: str) -> None:
-        """Hand over to another solver, which may succeed where the last one stalled."""
-        self.solver, self.pending = solver, ~self.done
-        self._watches = [_Watch() for _ in range(self.size)]
+    def hand_over(self, solver: str, patience: float = inf, idle_limit: int = IDLE_LIMIT) -> None:
+        """To another method, which may succeed where the last one stalled.
+
+        `patience` is how many passes it may still need before it hands over in turn.
+        """
+        self.solver, self.patience, self.pending = solver, patience, ~self.done
+        self._stalls = [_Stall(idle_limit) for _ in range(self.size)]
 
     @property
     def n_iter(self) -> int:
-        return max(len(self.history) - 1, 0)
-
-    @property
-    def target(self) -> float:
-        return 0.0 if self.exact else self.tol
+        return max(len(self.history.records) - 1, 0)
 
     @property
     def exhausted(self) -> bool:
-        return bool(self.history) and self.max_iter is not None and self.n_iter >= self.max_iter
+        return self.stop.max_iter is not None and len(self.history.records) > self.stop.max_iter
 
     @property
     def finished(self) -> bool:
-        """Whether the present solver should return."""
+        """Whether the present method should return."""
         return self.exhausted or not self.pending.any()
 
     def sufficient(self, point: Point) -> np.ndarray:
@@ -68,50 +84,59 @@ class Progress:
         return penalty.certifiable * (share if penalty.has_l2 else share**2)
 
     def start(self, objective: np.ndarray, gap: np.ndarray) -> None:
-        """Note the point that a solver starts from."""
+        """Note the point that the method starts from."""
         self.objective, self.gap = objective, np.where(self.done, self.gap, gap)
-        self.done = self.done | (gap <= self.target)
-        self.pending = ~self.done
-        if not self.history:
-            self._record()
+        self.close(gap <= self.target)
+        if not self.history.records:
+            self.history.add(self.solver, objective, self.gap)
+
+    def close(self, problems: np.ndarray) -> None:
+        """These need no more solving."""
+        self.done, self.pending = self.done | problems, self.pending & ~problems
 
     def advance(
-        self, objective: np.ndarray, gap: np.ndarray, decrement: np.ndarray | None = None
+        self,
+        objective: np.ndarray,
+        gap: np.ndarray,
+        decrement: np.ndarray | None = None,
+        step: np.ndarray | None = None,
+        all_moved: bool = False,
     ) -> None:
         """Note an iteration. `decrement` is the relative decrease that Newton's model promised."""
-        self.gap, self.pending = self.gap.copy(), self.pending.copy()
-        for k in self.pending.nonzero()[0].tolist():
+        moved = self.pending | all_moved
+        if step is not None:
+            self.step = step if self.step is None else np.where(moved, step, self.step)
+        self.gap, self.done, self.pending = self.gap.copy(), self.done.copy(), moved.copy()
+        for k in moved.nonzero()[0].tolist():
             fell = objective[k] < self.objective[k] * (1 - ROUNDING)
-            stalled = self._watches[k].stalls(fell, float(gap[k]), self.idle_limit)
+            stalled = self._stalls[k].stalls(fell, float(gap[k]))
             promised = inf if decrement is None else float(decrement[k])
             self.gap[k], self.done[k] = self._judge(float(gap[k]), promised, stalled)
             self.pending[k] = not (self.done[k] or stalled)
         self.objective = objective
-        self._record()
+        self.history.add(self.solver, objective, self.gap)
 
     def _judge(self, gap: float, decrement: float, stalled: bool) -> tuple[float, bool]:
         """One problem's gap as it is to be reported, and whether the problem is solved."""
-        if gap <= self.target or (gap <= self.tol and decrement <= ROUNDING):
+        if gap <= self.target or (gap <= self.stop.tol and decrement <= ROUNDING):
             return gap, True
-        estimate, settled = max(decrement, 0) + GAP_FLOOR, stalled and decrement <= SETTLED
+        estimate = max(decrement, 0) + GAP_FLOOR
+        rounded = stalled and decrement <= NEGLIGIBLE_DECREMENT
         if gap == inf:
-            return estimate, settled or decrement <= max(CAUTION * min(self.target, 0.01), ROUNDING)
-        return estimate if settled and gap > self.tol else gap, settled
-
-    def _record(self) -> None:
-        # The objective is never negative, so a relative gap of 1 always holds.
-        objective, gap = sum(self.objective.tolist()), min(max(self.gap.tolist()), 1.0)
-        self.history.append((self.solver, objective, gap, perf_counter() - self.started))
+            enough = max(DECREMENT_MARGIN * min(self.target, 0.01), ROUNDING)
+            return estimate, rounded or decrement <= enough
+        return estimate if rounded and gap > self.stop.tol else gap, rounded
 
 
-class _Watch:
+class _Stall:
     """Counts the iterations in which one problem gets nowhere."""
 
-    best, idle, slow = inf, 0, 0
+    def __init__(self, idle_limit: int) -> None:
+        self.best, self.idle, self.slow, self.idle_limit = inf, 0, 0, idle_limit
 
-    def stalls(self, objective_fell: bool, gap: float, idle_limit: int) -> bool:
+    def stalls(self, objective_fell: bool, gap: float) -> bool:
         if gap < 0.5 * self.best:
             self.best, self.idle, self.slow = gap, 0, 0
         else:
             self.idle, self.slow = 0 if objective_fell else self.idle + 1, self.slow + 1
-        return self.idle >= idle_limit or self.slow >= SLOW_LIMIT
+        return self.idle >= self.idle_limit or self.slow >= SLOW_LIMIT

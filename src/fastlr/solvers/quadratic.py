@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from fastlr.kernels import core
+from fastlr.objective.penalty import L2
 
 # The share by which the diagonal is first raised: duplicate columns make the Hessian singular.
 JITTER = 1e-13
@@ -36,7 +37,7 @@ def factorise(matrix: np.ndarray, ridge: np.ndarray, jitter: float = JITTER) -> 
 def smooth_step(
     hessian: np.ndarray, slopes: np.ndarray, now: np.ndarray, table: np.ndarray
 ) -> np.ndarray:
-    return dpotrs(factorise(hessian, table[:, 1]), -slopes - table[:, 1] * now, lower=True)[0]
+    return dpotrs(factorise(hessian, table[:, L2]), -slopes - table[:, L2] * now, lower=True)[0]
 
 
 def kinked_step(

@@ -2,82 +2,112 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import ceil, inf
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlr.data.design import MemoryDesign
 from fastlr.objective.problem import Problem
 from fastlr.solvers import cholesky, costs, dual, newton, prox_newton, textbook
-from fastlr.solvers.progress import Progress
-
-Solver = Callable[[Problem, np.ndarray, Progress], np.ndarray]
-
-SOLVERS: dict[str, Callable[..., np.ndarray]] = {
-    "dual-cd": dual.solve,
-    "newton": newton.solve,
-    "cholesky": cholesky.solve,
-    "prox-newton": prox_newton.solve,
-    "gradient-descent": textbook.gradient_descent,
-    "conjugate-gradient": textbook.conjugate_gradient,
-    "l-bfgs": textbook.l_bfgs,
-}
-
-# With more rows than columns, the dual's epochs grow with C·|x|²·p·(1 − p); past this, Newton wins.
-STIFF = 2
-# Epochs that the dual may still need before Newton is the better bet, on tall and on wide data.
-TALL_PATIENCE, WIDE_PATIENCE = 30, 300
-# The dual computes in float32.
-LARGEST_DUAL_NORM = 1e24
+from fastlr.solvers.coordinate import CoordinateStep
+from fastlr.solvers.descent import Steps
+from fastlr.solvers.progress import IDLE_LIMIT, Progress
+from fastlr.support import threads
+from fastlr.support.errors import InputError, Option
 
 
-def plan(problem: Problem, name: str = "auto") -> list[tuple[str, Solver]]:
-    if name != "auto":
-        if reason := _objection(problem, name):
-            raise ValueError(f'solver="{name}" {reason}; use solver="auto"')
-        return [(name, SOLVERS[name])]
-    shape, penalty = problem.design.shape, problem.penalty
-    patience = costs.cholesky_in_passes(problem)
-    last: list[tuple[str, Solver]] = [("cholesky", cholesky.solve)] if patience < np.inf else []
-    if patience <= costs.CHEAP_CHOLESKY:
+class Method(NamedTuple):
+    """A solver, and what it needs."""
+
+    name: str
+    solve: Callable[[Problem, np.ndarray, Progress], np.ndarray]
+    second_order: bool = False  # whether it can go on to rounding
+    in_memory: bool = False  # whether it visits single rows or columns
+    takes_l1: bool = True
+    takes_bounds: bool = True
+    limit: Callable[[Problem], str | None] = lambda _: None  # any other objection
+    patience: float = inf  # these two are as in `Progress.hand_over`
+    idle_limit: int = IDLE_LIMIT
+
+    def objection(self, problem: Problem) -> str | None:
+        """Why it cannot solve the problem."""
+        if self.in_memory and not isinstance(problem.design, MemoryDesign):
+            return "needs the rows in memory"
+        if problem.penalty.has_l1 and not self.takes_l1:
+            return "cannot take an L1 penalty"
+        if problem.penalty.bounded and not self.takes_bounds:
+            return "cannot take bounds"
+        return self.limit(problem)
+
+
+def _on_working_set(problem: Problem) -> list[tuple[Steps, float]]:
+    """The ways of finding proximal Newton's step that take turns, each with its patience."""
+    passes, shape = costs.cholesky_in_passes(problem), problem.design.shape
+    last: list[tuple[Steps, float]] = [(cholesky.CholeskyStep, inf)] if passes < inf else []
+    if passes <= costs.CHEAP_CHOLESKY:
         return last
-    if not (penalty.smooth or _objection(problem, "prox-newton")):
-        return [("prox-newton", prox_newton.solve)]
-    steps: list[tuple[str, Solver]] = [("newton", partial(newton.solve, patience=patience)), *last]
-    if not _objection(problem, "dual-cd") and _suits_dual(problem):
-        epochs = WIDE_PATIENCE if shape.n_columns >= shape.n_rows else TALL_PATIENCE
-        steps.insert(0, ("dual-cd", partial(dual.solve, patience=min(epochs, 5 * patience))))
-    return steps
+    ways: list[Steps] = [CoordinateStep, newton.NewtonStep]
+    if shape.n_rows > shape.n_columns and problem.design.fields:
+        ways.reverse()  # a one-hot field's columns can all move together, which sweeps miss
+    return [(way, min(passes, costs.WORKING_SET_PATIENCE)) for way in ways] + last
 
 
-def _objection(problem: Problem, name: str) -> str | None:
-    """Why this method cannot solve the problem."""
-    penalty, design = problem.penalty, problem.design
-    if name in ("dual-cd", "prox-newton") and not isinstance(design, MemoryDesign):
-        return "needs the rows in memory"
-    if name == "dual-cd":
-        assert isinstance(design, MemoryDesign)
-        if not (penalty.smooth and isinstance(penalty.l2, float) and penalty.l2 == 1):
-            return "needs a plain L2 penalty, with no penalty_factor or bounds"
-        if design.block.matrix.norms.max() > LARGEST_DUAL_NORM:
-            return "cannot hold values as large as these"
-    if name == "cholesky" and costs.cholesky_step(problem) == np.inf:
-        return f"would need too large a Hessian for {design.shape.n_columns:,} columns"
-    if name in ("conjugate-gradient", "l-bfgs") and penalty.has_l1:
-        return "cannot take an L1 penalty"
-    if name == "conjugate-gradient" and penalty.bounded:
-        return "cannot take bounds"
-    return None
+_prox_newton = partial(prox_newton.solve, choose=_on_working_set)
+_textbook = partial(Method, takes_l1=False, idle_limit=textbook.IDLE_LIMIT)
+METHODS = (
+    DUAL := Method("dual-cd", dual.solve, in_memory=True, limit=dual.limit),
+    NEWTON := Method("newton", newton.solve, second_order=True),
+    CHOLESKY := Method("cholesky", cholesky.solve, second_order=True, limit=cholesky.limit),
+    PROX_NEWTON := Method("prox-newton", _prox_newton, second_order=True, in_memory=True),
+    _textbook("gradient-descent", textbook.gradient_descent, takes_l1=True),
+    _textbook("conjugate-gradient", textbook.conjugate_gradient, takes_bounds=False),
+    _textbook("l-bfgs", textbook.l_bfgs),
+)
+SOLVERS = {method.name: method for method in METHODS}
+
+
+def plan(problem: Problem, name: str = "auto") -> list[Method]:
+    if name != "auto":
+        if reason := SOLVERS[name].objection(problem):
+            raise InputError(Option("solver", name), f" {reason}; use ", Option("solver", "auto"))
+        return [SOLVERS[name]]
+    shape, passes = problem.design.shape, costs.cholesky_in_passes(problem)
+    last = [CHOLESKY] if passes < inf else []
+    if passes <= costs.CHEAP_CHOLESKY:
+        return last
+    if not (problem.penalty.smooth or PROX_NEWTON.objection(problem)):
+        return [PROX_NEWTON]
+    methods = [NEWTON._replace(patience=passes), *last]
+    if not DUAL.objection(problem) and _suits_dual(problem):
+        epochs = costs.WIDE_PATIENCE if shape.n_columns >= shape.n_rows else costs.TALL_PATIENCE
+        methods.insert(0, DUAL._replace(patience=min(epochs, costs.CHOLESKY_STEPS * passes)))
+    return methods
 
 
 def _suits_dual(problem: Problem) -> bool:
-    design, shape = problem.design, problem.design.shape
-    assert isinstance(design, MemoryDesign)
-    matrix = design.block.matrix
+    shape, norms = problem.design.shape, problem.memory.block.matrix.norms
     if shape.n_columns >= shape.n_rows:
         return True
-    if shape.ones and matrix.norms.min() == matrix.norms.max():
+    if shape.ones and norms.min() == norms.max():
         return False  # one-hot fields, which Newton's preconditioner all but inverts
-    positive, negative = design.label_weights
+    positive, negative = problem.design.label_weights
     variance = (positive * negative / (positive + negative)).max() / shape.n_rows
     spread = (1 - shape.n_columns / shape.n_rows) ** 2
-    return bool(problem.C * matrix.norms.mean() * variance * spread <= STIFF)
+    return bool(problem.C * norms.mean() * variance * spread <= costs.STIFF)
+
+
+def groups(problem: Problem, name: str, lanes: np.ndarray) -> tuple[list[np.ndarray], int]:
+    """The lanes that are solved together, and how many such groups run side by side."""
+    design = problem.design
+    if problem.softmax or len(lanes) <= 1:
+        return [lanes] if len(lanes) else [], 1
+    parts, count = ceil(len(lanes) / costs.LANES_PER_GROUP), 1
+    if isinstance(design, MemoryDesign):
+        count = threads.count(design.n_jobs, design.shape.work)
+        if (plan(problem)[0] if name == "auto" else SOLVERS[name]).in_memory:
+            parts = max(ceil(len(lanes) / costs.LANES_PER_SERIAL_GROUP), min(count, len(lanes)))
+    width = ceil(len(lanes) / parts)
+    width += -width % 4 if width > 8 else 0  # whole SIMD registers
+    cut = [lanes[first : first + width] for first in range(0, len(lanes), width)]
+    return cut, count if len(cut) >= count else 1

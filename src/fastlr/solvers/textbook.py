@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastlr.objective.penalty import LOWER
 from fastlr.objective.problem import Point, Problem
-from fastlr.solvers.descent import decrease, line_search, settle
+from fastlr.solvers.descent import decrease, line_search, with_exact_intercepts
 from fastlr.solvers.newton import NewtonStep
 from fastlr.solvers.progress import Progress
 
@@ -20,14 +21,14 @@ def gradient_descent(problem: Problem, start: np.ndarray, progress: Progress) ->
     progress.start(point.objective, point.gap)
     while not progress.finished:
         aim = point.coefficients - size * point.gradient
-        aim[:-1] = penalty.clip(penalty.shrink(aim[:-1], size) / (1 + size * penalty.l2))
+        aim[:-1] = penalty.prox(aim[:-1], size)
         step = aim - point.coefficients
         before, point = point, line_search(point, step, decrease(point, step))
         step, change = point.coefficients - before.coefficients, point.gradient - before.gradient
         bend = problem.dots(step, change)
         size = np.divide(problem.dots(step, step), bend, out=size, where=bend > 0)
         _advance(progress, point)
-    return settle(point)
+    return with_exact_intercepts(point)
 
 
 def conjugate_gradient(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
@@ -40,7 +41,7 @@ def l_bfgs(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarra
     options = {"gtol": 0, "ftol": 0, "maxiter": 10**9, "maxfun": 10**9, "maxls": 50}
     bounds = None
     if problem.penalty.bounded:
-        bounds = np.repeat(problem.penalty.table(len(start) - 1)[:, 2:], start.shape[1], axis=0)
+        bounds = np.repeat(problem.penalty.table(len(start) - 1)[:, LOWER:], start.shape[1], axis=0)
     return _on_scipy(problem, start, progress, method="L-BFGS-B", options=options, bounds=bounds)
 
 
@@ -58,7 +59,7 @@ def _on_scipy(problem: Problem, start: np.ndarray, progress: Progress, **how: An
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         point = at(flat)
         gradient = point.gradient.copy()
-        gradient[:-1] += problem.penalty.l2 * point.coefficients[:-1]
+        gradient[:-1] += problem.penalty.gradient(point.coefficients[:-1])
         return point.objective.sum(), gradient.ravel()
 
     def after_iteration(flat: np.ndarray) -> None:
@@ -70,18 +71,16 @@ def _on_scipy(problem: Problem, start: np.ndarray, progress: Progress, **how: An
     progress.start(latest.objective, latest.gap)
     if not progress.finished:
         minimize(objective, start.ravel(), jac=True, callback=after_iteration, **how)
-    return settle(accepted)
+    return with_exact_intercepts(accepted)
 
 
 def _advance(progress: Progress, point: Point) -> None:
     """With no certificate, a lull is put to the test of Newton's decrement."""
-    problem, gap = point.problem, point.gap
-    progress.idle_limit = IDLE_LIMIT
-    progress.done[:], progress.pending[:] = False, True  # every lane moves in every iteration
-    lull = (progress.objective - point.objective <= progress.tol * point.objective).all()
+    problem, gap, step = point.problem, point.gap, None
+    lull = (progress.objective - point.objective <= progress.stop.tol * point.objective).all()
     if lull and not problem.penalty.certifiable:
         point = problem.evaluate(point.coefficients, order=2)
-        progress.step = NewtonStep(progress)(point)
-        assert progress.step is not None
-        gap = abs(decrease(point, progress.step)) / point.objective
-    progress.advance(point.objective, gap)
+        step = NewtonStep(progress)(point)
+        assert step is not None
+        gap = abs(decrease(point, step)) / point.objective
+    progress.advance(point.objective, gap, step=step, all_moved=True)
