@@ -50,7 +50,7 @@ def test_the_validation_curve_peaks_at_the_chosen_c(multi_class, label):
 def test_convergence_has_a_line_for_each_model():
     models = [fastlr.LogisticRegression(solver=name).fit(X, y) for name in ("newton", "l-bfgs")]
     ax = fastlr.plot.convergence(*models, x="iteration")
-    assert legend(ax) == ["newton", "l-bfgs, cholesky"]
+    assert legend(ax) == ["newton", "l-bfgs, then cholesky"]
     np.testing.assert_allclose(ax.lines[1].get_ydata(), models[1].history_["gap"], atol=1e-15)
     with pytest.raises(ValueError, match="fitted"):
         fastlr.plot.convergence(fastlr.LogisticRegression())

@@ -104,7 +104,7 @@ def test_older_arguments_mean_the_same_optimum(old, new):
 @pytest.mark.parametrize("solver", ["dual-cd", "newton", "cholesky", "l-bfgs", "gradient-descent"])
 def test_solvers_by_name_and_their_history(solver, capsys):
     model = LogisticRegression(solver=solver, verbose=1).fit(X, y)
-    assert model.solver_ == solver
+    assert model.history_["solver"][[0, -1]].tolist() == [solver, model.solver_]
     assert_allclose(model.coef_, peer().fit(X, y).coef_, atol=1e-7)
     objective = log_loss(y, model.predict_proba(X), normalize=False) + (model.coef_**2).sum() / 2
     assert model.history_["objective"][-1] == pytest.approx(objective)
