@@ -1,4 +1,4 @@
-"""A column's cells as numbers, times, category keys or texts.
+"""A column's cells as numbers, times, levels or texts. Strings have been through `parsing.py`.
 
 Arrow converts the usual types. The others go to `scalars.py`, which also words the errors.
 """
@@ -22,9 +22,8 @@ from fastlr.cells.arrow import (
     string_buffers,
     strings,
     to_numpy,
-    trimmed,
 )
-from fastlr.cells.numbers import cast
+from fastlr.cells.timestamps import on_clocks
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -52,30 +51,15 @@ def _each_distinct(array: pa.Array, convert: Callable[[Any], Any]) -> tuple[list
     return list(map(convert, encoded.dictionary.to_pylist())), encoded.indices
 
 
-def _convert_each(array: pa.Array, convert: Callable[[Any], float], out: np.ndarray) -> None:
-    converted, positions = _each_distinct(array, convert)
-    out[:] = np.array(converted)[to_numpy(positions)]
-
-
-def _parsed(array: pa.Array, *kinds: pa.DataType) -> pa.Array:
-    """Strings as the first of these types that they all fit, or else as they are."""
-    if is_string(array.type):
-        array = trimmed(array)
-        for kind in kinds:
-            if (parsed := cast(array, kind)) is not None:
-                return parsed
-    return array
-
-
 def read_numbers(cells: Cells, out: np.ndarray) -> None:
     """Fill `out` with float64 values, NaN where missing."""
     if isinstance(cells, list):
-        out[:] = list(map(scalars.number, cells))
+        for row, value in enumerate(cells):  # for one row, quicker than assigning a list
+            out[row] = scalars.number(value)
         return
     array = plain(cells)
     if pa.types.is_decimal(array.type):
-        array = array.cast(pa.string())  # the direct cast can be off in the last place
-    array = _parsed(array, pa.float64())
+        array = array.cast(pa.string()).cast(pa.float64())  # directly, the last place can be off
     if pa.types.is_duration(array.type):
         np.divide(raw(array, np.int64), _TICKS_PER_SECOND[array.type.unit], out)
     elif is_numeric(array.type) or pa.types.is_boolean(array.type):
@@ -83,7 +67,7 @@ def read_numbers(cells: Cells, out: np.ndarray) -> None:
         with np.errstate(invalid="ignore"):  # a null's place can hold a signalling NaN
             np.add(raw(array, np.float64), 0.0, out)  # makes -0 plain 0
     else:
-        _convert_each(array, scalars.number, out)
+        read_numbers(array.to_pylist(), out)
     mark_nulls(array, out, np.nan)
 
 
@@ -92,14 +76,14 @@ def read_seconds(cells: Cells, zone: str, out: np.ndarray) -> None:
     if isinstance(cells, list):
         out[:] = [scalars.seconds(value, zone) for value in cells]
         return
-    array = _parsed(plain(cells), pa.timestamp("us"), pa.timestamp("us", "UTC"))
+    array = plain(cells)
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     if not pa.types.is_timestamp(array.type):
-        _convert_each(array, lambda value: scalars.seconds(value, zone), out)
+        read_seconds(array.to_pylist(), zone, out)
         return
-    if array.type.tz is not None and zone != "UTC":
-        array = pc.local_timestamp(array.cast(pa.timestamp(array.type.unit, zone)))
+    if array.type.tz is not None:
+        array = on_clocks(array, zone)
     out[:] = raw(array, np.int64) // _TICKS_PER_SECOND[array.type.unit]
     mark_nulls(array, out, np.nan)
 

@@ -49,8 +49,8 @@ def without_missing(cells: pa.Array) -> pa.Array:
 class Evidence:
     """What the trimmed cells of one column of one file have shown so far.
 
-    What the user has `stated` is never doubted. How a model was `trained` holds until the cells
-    show otherwise.
+    What the user has `stated` is never doubted; it is None where there is no option to state it
+    with. How a model was `trained` holds until the cells show otherwise.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Evidence:
         stated: Spelling | None = None,
         trained: Spelling | None = None,
     ) -> None:
-        self.place, self.imposed, self.trained = place, imposed, trained or {}
+        self.place, self.imposed, self.stated, self.trained = place, imposed, stated, trained or {}
         self.choices = {
             kind: (stated[option],) if stated and option in stated else choices
             for kind, (_, option, choices, _) in KINDS.items()
@@ -159,8 +159,10 @@ class Evidence:
             _, option, (one, other), question = KINDS[kind]
             if hint is None:
                 cell = quoted(self.two_ways[kind])
-                doubt = f"{self.place} does not show whether {cell} has {question}; pass "
-                raise Ambiguous(doubt, Option(option, one), " or ", Option(option, other))
+                doubt = f"{self.place} does not show whether {cell} has {question}; "
+                if self.stated is None:
+                    raise Ambiguous(doubt, f"convert the column to {kind}s first")
+                raise Ambiguous(doubt, "pass ", Option(option, one), " or ", Option(option, other))
             self.choices[kind] = (hint,)  # on a pipe, later cells must be read as this one was
         return hint
 

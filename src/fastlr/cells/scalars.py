@@ -33,13 +33,15 @@ def unfit(value: Any, expected: str, remedy: str) -> ValueError:
 
 
 def stray(value: Any) -> ValueError:
-    return unfit(value, "numbers", "correct or blank it, or train with the column as categorical")
+    return unfit(value, "numbers", "correct or empty it")
 
 
 def number(value: Any) -> float:
     if type(value) is float:
         return value + 0.0  # makes -0 plain 0
-    if type(value) is not int and is_missing(value):
+    if type(value) is int and -(2**64) < value < 2**64:
+        return float(value)
+    if is_missing(value):
         return math.nan
     if isinstance(value, dt.timedelta):
         return value / dt.timedelta(seconds=1)
@@ -65,7 +67,7 @@ def seconds(value: Any, zone: str) -> float:
     if is_missing(value):
         return math.nan
     try:
-        moment = dt.datetime.fromisoformat(str(value).strip())
+        moment = value if type(value) is dt.datetime else dt.datetime.fromisoformat(str(value))
     except ValueError:
         raise unfit(value, "dates", "write dates as in 2024-12-31 or 2024-12-31 23:59") from None
     if moment.tzinfo is not None:

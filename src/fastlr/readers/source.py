@@ -248,4 +248,8 @@ def read(
     source = Source(paths, **{"expect": [*(columns or kinds or ())], **options})
     if source.format == "libsvm" and columns is None:
         return source.matrix(n_columns, first_index)
-    return source.table(columns, kinds)
+    try:
+        return source.table(columns, kinds)
+    except InputError as error:  # here, it is not an estimator's option that keeps strings
+        parts = [Option("kinds", ...) if p == Option("categorical", ...) else p for p in error.args]
+        raise type(error)(*parts) from None

@@ -148,7 +148,7 @@ def test_every_kind_of_null_is_missing(missing):
 @pytest.mark.parametrize("zone", ["Asia/Shanghai", "+08:00"])
 def test_dates_are_read_on_the_clocks_of_the_training_zone(zone):
     featurizer = fit(pa.table({"x": pa.array([0], pa.timestamp("ns", zone))}))
-    assert featurizer.kinds == {"x": "string"}
+    assert featurizer.spellings == {"x": {"zone": zone}}
     for value in [
         dt.datetime(2024, 3, 1, 5, 59, 59, 999999),
         dt.datetime(2024, 2, 29, 21, 30, tzinfo=dt.UTC),
@@ -156,6 +156,9 @@ def test_dates_are_read_on_the_clocks_of_the_training_zone(zone):
         np.datetime64("2024-03-01T05:59:59.999999999"),
         "2024-03-01 05:30",
         "2024-02-29T21:30:00Z",
+        "Feb 29, 2024 4:30 PM -0500",
+        "1 Mar 2024 5:30",
+        "20240301T053000",
         "2024-03-01T05:30:00+08:00",
     ]:
         for data in forms(value):
@@ -175,13 +178,13 @@ def test_dates_with_and_without_an_offset_can_share_a_column():
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("age", "ten"), ("age", dt.date.min), ("when", "5/3/24"), ("when", 1.7e9), ("city", [1])],
+    [("age", "ten"), ("age", dt.date.min), ("when", "soon"), ("when", 1.7e9), ("city", [1])],
 )
 def test_a_value_of_the_wrong_kind_is_reported_with_its_column(column, value):
     table = mixed_table()
     row = table.to_pylist()[0] | {column: value}
     for data in (row, pa.Table.from_pylist([row])):
-        with pytest.raises(ValueError, match=f'^column "{column}" holds .*, but has '):
+        with pytest.raises(ValueError, match=f'^column "{column}" holds .*, but '):
             fit(table).transform(data)
 
 

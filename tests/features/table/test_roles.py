@@ -20,7 +20,7 @@ from tables import features, fit, mixed_table
         (["12", "34"], "category"),
         (["007", "1.5"], "category"),
         ([1] * 5000 + [2**60], "category"),
-        (["0", "1", "2", "3+"] * 5, "category"),
+        (["12", "?", "34"], "number"),
         (["New York", "Rio de Janeiro", "Lima"] * 5, "category"),
         (["北京", "上海", "乌鲁木齐"], "category"),
         ([dt.date(2024, 3, 5)], "date"),
@@ -47,19 +47,18 @@ def test_a_categorical_type_is_believed():
         [39, 50, "oops", 28],
         ["0", "1"] * 3000 + ["oops"],
         ["1.5", "2.5"] * 3000 + ["oops"],
-        ["1.5", "2.5", "oops", "oops"],
-        ["oops"] * 60 + list(map(str, range(40))),
+        ["oops"] * 4 + list(map(str, range(40))),
     ],
 )
 def test_a_stray_word_among_numbers_is_reported(cells):
     for data in ({"x": cells}, pd.DataFrame({"x": cells}), pa.table({"x": list(map(str, cells))})):
-        with pytest.raises(ValueError, match="column \"x\" holds numbers, but has 'oops'"):
+        with pytest.raises(ValueError, match="column \"x\" holds numbers, but 'oops' is not"):
             fit(data)
         assert fit(data, categorical="x").roles == {"x": "category"}
 
 
 def test_a_stray_word_among_dates_is_reported():
-    with pytest.raises(ValueError, match="column \"x\" holds dates, but has 'soon'"):
+    with pytest.raises(ValueError, match="column \"x\" holds dates, but 'soon' is not"):
         fit({"x": ["2024-03-05", "2024-03-06", "soon"]})
 
 

@@ -9,6 +9,7 @@ include "rules.pxi"
 
 
 def copy_rows(part, int32_t shift, int64_t[::1] ends, int32_t[::1] indices, float[::1] values):
+    """Append each row of `part`, `shift` columns along, at `ends[row]`, which is advanced."""
     cdef const int64_t[::1] indptr = part.indptr
     cdef const int32_t[::1] part_indices = part.indices
     cdef const float[::1] part_values = part.values
@@ -29,6 +30,7 @@ def copy_rows(part, int32_t shift, int64_t[::1] ends, int32_t[::1] indices, floa
 def sum_repeats(
     int64_t[::1] indptr, int32_t[::1] indices, float[::1] values, int32_t first, int32_t size
 ):
+    """Merge, in place, a row's entries that share one of the `size` columns from `first`."""
     cdef Py_ssize_t i, k, start, stop = 0, kept = 0
     cdef int64_t earlier
     # The last place of each column, by its low bits: a row's few columns seldom share them.

@@ -1,6 +1,6 @@
 """A fitted column: how its cells are read, the fields that it makes, and what is saved of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,9 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.cells import conversions, scalars
-from fastlr.cells.arrow import Cells, string_buffers
+from fastlr.cells.arrow import Cells, Spelling, string_buffers
+from fastlr.cells.evidence import KINDS
+from fastlr.cells.parsing import parsed
 from fastlr.features.featurizer import State
 from fastlr.features.table import _table
+from fastlr.features.table.frames import Frame
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
@@ -40,6 +43,20 @@ def require(condition: Any, what: str) -> None:
         raise ValueError(f"the saved table featuriser is damaged: check its {what}")
 
 
+def _saved_spelling(state: State, kind: str) -> Spelling:
+    _, option, choices, _ = KINDS[kind]
+    require(repr(state.get(option, choices[0])) in map(repr, choices), option)
+    return {option: state[option]} if option in state else {}
+
+
+def cells_for(column: Any, frame: Frame, others: Container[str] = ()) -> Cells:
+    """The cells of a column or its summary. Any of its strings may show how all are spelt."""
+    cells = frame.cells(column.name, others)
+    if column.role == "category":
+        return cells
+    return parsed(cells, column.role, column.name, column.spelling)
+
+
 def hashed_field(source: Any, label: str, n_hashed: int) -> Field:
     rule = _table.Hashed(source, _table.text_key(label, False), n_hashed)
     return Field(rule, label, "hashed category {}".format, crossed=True)
@@ -64,6 +81,7 @@ def _spelt(number: float) -> str:
 class NumberColumn:
     role: ClassVar[str] = "number"
     name: str
+    spelling: Spelling
     moments: np.ndarray  # mean, standard deviation, least and greatest of the finite values
     edges: np.ndarray | None  # between the bins; None for no bins
     wholes: np.ndarray  # the values that have a column each
@@ -101,7 +119,7 @@ class NumberColumn:
         return f"{self.name}={_spelt(self.wholes[code])}"
 
     def state(self) -> State:
-        return {"moments": self.moments, "edges": self.edges, "wholes": self.wholes}
+        return {"moments": self.moments, "edges": self.edges, "wholes": self.wholes} | self.spelling
 
     @classmethod
     def from_state(cls, name: str, state: State) -> Self:
@@ -110,17 +128,17 @@ class NumberColumn:
         require(len(moments) == 4 and np.isfinite(moments).all() and moments[1] > 0, "moments")
         for rising in (wholes, wholes if edges is None else edges):
             require(np.isfinite(rising).all() and (rising[:-1] < rising[1:]).all(), "bins")
-        return cls(name, moments, edges, wholes)
+        return cls(name, _saved_spelling(state, "number"), moments, edges, wholes)
 
 
 @dataclass(frozen=True)
 class DateColumn:
     role: ClassVar[str] = "date"
     name: str
-    zone: str
+    spelling: Spelling  # always with the zone on whose clocks the times are taken
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
-        conversions.read_seconds(cells, self.zone, out.view(np.float64))
+        conversions.read_seconds(cells, self.spelling["zone"], out.view(np.float64))
 
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         parts = {"hour": list(map(str, range(24))), "weekday": _WEEKDAYS, "month": _MONTHS}
@@ -132,7 +150,7 @@ class DateColumn:
         return Field(_table.Clock(source, len(levels)), label, names.__getitem__, crossed=True)
 
     def state(self) -> State:
-        return {"zone": self.zone}
+        return dict(self.spelling)
 
     @classmethod
     def from_state(cls, name: str, state: State) -> Self:
@@ -141,12 +159,12 @@ class DateColumn:
             scalars.time_zone(zone)
         except (LookupError, OSError, ValueError):
             raise ValueError(f'column "{name}" needs the unknown time zone {zone!r}') from None
-        return cls(name, zone)
+        return cls(name, _saved_spelling(state, "date") | {"zone": zone})
 
 
 @dataclass(frozen=True)
 class CategoryColumn:
-    """`spelling` says how training's values came, which decides how others are matched to them.
+    """`origin` says how training's values came, which decides how others are matched to them.
 
     After "numbers", the text `007` is 7. After "text" it is not. After "padded" text, such as
     `007`, a number is refused: it may have lost its padding on the way.
@@ -155,14 +173,14 @@ class CategoryColumn:
     role: ClassVar[str] = "category"
     name: str
     levels: pa.Array  # of large_string; empty when categories are hashed
-    spelling: str
+    origin: str
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
-        if self.spelling == "padded" and conversions.holds_numbers(cells):
+        if self.origin == "padded" and conversions.holds_numbers(cells):
             raise ValueError(
                 "had text such as 007 or 2.50 in training; give it as text, not numbers"
             )
-        numeric = self.spelling == "numbers"
+        numeric = self.origin == "numbers"
         if isinstance(cells, list):
             out[:] = [_table.text_key(scalars.text(value), numeric) for value in cells]
         else:
@@ -172,7 +190,7 @@ class CategoryColumn:
         if n_hashed:
             return [hashed_field(source, self.name, n_hashed)]
         keys = np.full(len(self.levels) + 1, _table.MISSING_KEY, np.uint64)
-        read_keys(self.levels, self.spelling == "numbers", keys[:-1])
+        read_keys(self.levels, self.origin == "numbers", keys[:-1])
         return [Field(_table.Levels(source, keys), self.name, self._level, crossed=True)]
 
     def _level(self, code: int) -> str:
@@ -182,18 +200,18 @@ class CategoryColumn:
 
     def state(self) -> State:
         offsets, utf8 = string_buffers(self.levels)
-        return {"offsets": offsets, "utf8": utf8[: offsets[-1]], "spelling": self.spelling}
+        return {"offsets": offsets, "utf8": utf8[: offsets[-1]], "spelling": self.origin}
 
     @classmethod
     def from_state(cls, name: str, state: State) -> Self:
         offsets, utf8 = saved(state, "offsets", np.int64), saved(state, "utf8", np.uint8)
-        spelling = saved(state, "spelling", str)
-        require(spelling in ("numbers", "text", "padded"), "spelling")
+        origin = saved(state, "spelling", str)
+        require(origin in ("numbers", "text", "padded"), "spelling")
         require(len(offsets) and offsets[0] == 0 and offsets[-1] == len(utf8), "levels")
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(utf8)]
         levels = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
         levels.validate(full=True)  # raises ArrowInvalid, a ValueError
-        return cls(name, levels, spelling)
+        return cls(name, levels, origin)
 
 
 Column = NumberColumn | DateColumn | CategoryColumn

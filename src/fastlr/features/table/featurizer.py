@@ -7,11 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from fastlr.cells import conversions
-from fastlr.cells.arrow import Cells
+from fastlr.cells.arrow import Cells, Spelling
+from fastlr.cells.evidence import KINDS
 from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import Featurizer, State, Weighted, weighted
-from fastlr.features.table.columns import COLUMN_TYPES, DateColumn, about, require, saved
-from fastlr.features.table.fitting import Survey
+from fastlr.features.table.columns import (
+    COLUMN_TYPES,
+    CategoryColumn,
+    about,
+    cells_for,
+    require,
+    saved,
+)
+from fastlr.features.table.fitting import TableSummary
 from fastlr.features.table.frames import as_frame
 from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
@@ -55,7 +63,7 @@ class TableFeaturizer(Featurizer):
                 if (frame := as_frame(data)).n_rows:
                     yield Weighted(frame, weights)
 
-        roles, layout = _survey(frames, options, n_jobs)
+        roles, layout = _summarise(frames, options, n_jobs)
         text_options = TextOptions(n_features=options.n_features)
         texts = {
             name: TextFeaturizer.fit_batches(
@@ -77,7 +85,7 @@ class TableFeaturizer(Featurizer):
     ) -> tuple[Self, Matrix]:
         """As `fit` and then `transform`, tokenising once. A weight counts as that many copies."""
         frame = as_frame(data)
-        roles, layout = _survey(lambda: [Weighted(frame, sample_weight)], options, n_jobs)
+        roles, layout = _summarise(lambda: [Weighted(frame, sample_weight)], options, n_jobs)
         text_options = TextOptions(n_features=options.n_features)
         texts, parts = {}, []
         for name in roles.having("text"):
@@ -85,7 +93,7 @@ class TableFeaturizer(Featurizer):
             texts[name], part = TextFeaturizer.fit(cells, text_options, n_jobs, sample_weight)
             parts.append(part)
         featurizer = cls(roles, layout, texts)
-        columns = [frame.cells(column.name) for column in layout.columns]
+        columns = [cells_for(column, frame) for column in layout.columns]
         return featurizer, layout.matrix(columns, frame.n_rows, n_jobs, parts)
 
     @property
@@ -94,18 +102,15 @@ class TableFeaturizer(Featurizer):
 
     @property
     def kinds(self) -> dict[str, str]:
-        """How to read each used column from a file: as "number", "date" or "string".
+        """How to read each used column from a file: as "number", "date" or "string"."""
+        used = {name: role for name, role in self.roles.items() if role != "drop"}
+        return {name: role if role in KINDS else "string" for name, role in used.items()}
 
-        Readers turn dates into UTC, so those of another zone are wanted as they are written.
-        """
-        zoned = {
-            c.name for c in self._layout.columns if isinstance(c, DateColumn) and c.zone != "UTC"
-        }
-        return {
-            name: role if role in ("number", "date") and name not in zoned else "string"
-            for name, role in self.roles.items()
-            if role != "drop"
-        }
+    @property
+    def spellings(self) -> dict[str, Spelling]:
+        """How training's numbers and dates were written, as `Source` takes it in `trained`."""
+        columns = self._layout.columns
+        return {c.name: c.spelling for c in columns if not isinstance(c, CategoryColumn)}
 
     def transform(self, data: Any, n_jobs: int | None = None) -> Matrix:
         return self._matrix(*self._cells(data, n_jobs), n_jobs)
@@ -129,13 +134,12 @@ class TableFeaturizer(Featurizer):
         frame = as_frame(data)
         if not frame.named:
             frame = frame.by_position(list(self.roles))
-        names = [*(column.name for column in self._layout.columns), *self._texts]
+        columns = self._layout.columns
         if not (frame.header or frame.n_rows):  # an empty list of rows
-            return [[] for _ in names], 0
-        n_threads = threads.count(n_jobs, frame.n_rows * len(names))
-        return threads.run(
-            lambda name: frame.cells(name, self.roles), names, n_threads
-        ), frame.n_rows
+            return [[] for _ in range(len(columns) + len(self._texts))], 0
+        n_threads = threads.count(n_jobs, frame.n_rows * len(columns))
+        cells = threads.run(lambda column: cells_for(column, frame, self.roles), columns, n_threads)
+        return [*cells, *(frame.cells(name, self.roles) for name in self._texts)], frame.n_rows
 
     def _matrix(self, cells: list[Cells], n_rows: int, n_jobs: int | None) -> Matrix:
         n_columns = len(self._layout.columns)
@@ -192,19 +196,19 @@ class TableFeaturizer(Featurizer):
         return type(self).from_state, (self.state(),)
 
 
-def _survey(
+def _summarise(
     frames: Callable[[], Iterable[Weighted]], options: TableOptions, n_jobs: int | None
 ) -> tuple[Roles, Layout]:
-    survey = None
+    summary = None
     for frame, weights in frames():
         if frame.n_rows:
-            survey = survey or Survey(frame.header, options)
-            survey.add(frame, weights, n_jobs)
-    if survey is None:
+            summary = summary or TableSummary(frame.header, options)
+            summary.add(frame, weights, n_jobs)
+    if summary is None:
         raise ValueError("the table has no rows")
-    if len(survey.roles.having("drop")) == len(survey.roles):
+    if len(summary.roles.having("drop")) == len(summary.roles):
         raise ValueError("the table has no column to learn from: all are empty, row IDs or dropped")
-    return survey.roles, survey.layout(frames(), n_jobs)
+    return summary.roles, summary.layout(frames(), n_jobs)
 
 
 def _texts(name: str, cells: Cells) -> Cells:

@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
 
+from fastlr.cells.arrow import Spelling, is_string
+from fastlr.cells.conversions import is_numeric
+from fastlr.cells.evidence import choose_spellings, infer_type, kind_of
 from fastlr.cells.names import id_names
 from fastlr.features.featurizer import Weighted
 from fastlr.features.table import _table, roles
-from fastlr.features.table.columns import Column, about
+from fastlr.features.table.columns import Column, about, cells_for
 from fastlr.features.table.frames import Frame
 from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.options import (
@@ -44,14 +48,14 @@ def as_repeats(sample_weight: np.ndarray | None, n_rows: int) -> np.ndarray | No
     return np.where(weights > 0, np.clip(weights, 1, MOST_REPEATS), 0).astype(np.int64)
 
 
-class Survey:
-    """Roles and summaries. The first batch in which a column has a value settles its role."""
+class TableSummary:
+    """Roles and summaries. The first batch in which a column has a value decides its role."""
 
     def __init__(self, header: list[str], options: TableOptions) -> None:
         self.options, self.n_rows = options, 0
         self.roles = roles.Roles((name, "drop") for name in header)
         self.declared = roles.declared(options, header)
-        self.unsettled = [name for name in header if self.declared.get(name) != "drop"]
+        self.waiting = [name for name in header if self.declared.get(name) != "drop"]
         self.summaries: dict[str, Summary] = {}
         named = [[roles.resolve(column, header) for column in pair] for pair in options.cross]
         self.pairs = list({frozenset(pair): pair for pair in named}.values())
@@ -61,10 +65,7 @@ class Survey:
         repeats = as_repeats(weights, frame.n_rows)
         self.n_rows += frame.n_rows
         n_threads = threads.count(n_jobs, CELL_WORK * frame.n_rows * len(self.roles))
-        settled = threads.run(lambda name: self._settle(name, frame), self.unsettled, n_threads)
-        self.unsettled = [
-            name for name, done in zip(self.unsettled, settled, strict=True) if not done
-        ]
+        self._assign_roles(frame, n_threads)
         n_products = count_products(len(self.roles.having("number")), self.options.degree)
         check_added_entries(n_products + len(self.pairs), frame.n_rows)
         # Crossed columns go first, so that a cross that would explode is refused at once.
@@ -74,30 +75,55 @@ class Survey:
         others = [name for name in self.roles if name in self.summaries and name not in crossed]
         threads.run(lambda name: self._count(name, frame, repeats), others, n_threads)
 
-    def _settle(self, name: str, frame: Frame) -> bool:
-        cells = frame.cells(name)
-        try:
-            first = roles.sample(cells)
-            if not len(first):
-                return False
-            role = self.declared.get(name) or roles.infer(cells, first)
-        except ValueError as error:
-            raise about(name, error) from None
-        if name in self.ids and role in ("number", "category") and roles.is_row_id(cells):
-            role = "drop"
-        self.roles[name] = role
-        if role == "number":
-            self.summaries[name] = NumberSummary(name, self.options)
-        elif role == "date":
-            self.summaries[name] = DateSummary(name, first)
-        elif role == "category":
-            self.summaries[name] = CategorySummary(name, first, self.options)
-        return True
+    def _assign_roles(self, frame: Frame, n_threads: int) -> None:
+        samples = threads.run(lambda name: roles.sample(frame.cells(name)), self.waiting, n_threads)
+        firsts = {n: first for n, first in zip(self.waiting, samples, strict=True) if len(first)}
+        self.waiting = [name for name in self.waiting if name not in firsts]
+        types, spellings = self._read_strings(frame, firsts, n_threads)
+
+        def assign(name: str) -> None:
+            cells, first = frame.cells(name), firsts[name]
+            inferred = kind_of(types[name]) if name in types else roles.infer(cells, first)
+            role = self.declared.get(name, inferred)
+            if name in self.ids and role in ("number", "category") and roles.is_row_id(cells):
+                role = "drop"
+            self.roles[name] = role
+            spelling = spellings.get(name) or frame.spelling(name) or {}
+            if role == "number":
+                self.summaries[name] = NumberSummary(name, spelling, self.options)
+            elif role == "date":
+                zone = getattr(types.get(name, first.type), "tz", None) or "UTC"
+                self.summaries[name] = DateSummary(name, spelling | {"zone": zone})
+            elif role == "category":
+                self.summaries[name] = CategorySummary(name, first, self.options)
+
+        threads.run(assign, firsts, n_threads)
+
+    def _read_strings(
+        self, frame: Frame, firsts: dict[str, pa.Array], n_threads: int
+    ) -> tuple[dict[str, pa.DataType], dict[str, Spelling]]:
+        """The types and spellings of the columns of strings that are numbers or dates."""
+        names = [n for n in firsts if n not in self.declared and frame.spelling(n) is None]
+        found = threads.run(
+            lambda name: roles.find_evidence(name, frame.cells(name), firsts[name]),
+            names,
+            n_threads,
+        )
+        typed = any(is_numeric(first.type) for first in firsts.values())
+        evidence = {
+            name: each
+            for name, each in zip(names, found, strict=True)
+            if each and not (typed and roles.is_kept_as_text(frame.cells(name), each))
+        }
+        types = {name: infer_type([each]) for name, each in evidence.items()}
+        types = {name: kind for name, kind in types.items() if not is_string(kind)}
+        return types, choose_spellings({name: evidence[name] for name in types}, types)
 
     def _count(self, name: str, frame: Frame, repeats: np.ndarray | None) -> None:
-        cells = frame.cells(name)
+        summary = self.summaries[name]
+        cells = cells_for(summary, frame)
         try:
-            self.summaries[name].add(cells, repeats)
+            summary.add(cells, repeats)
         except ValueError as error:
             raise about(name, error) from None
 
@@ -146,7 +172,7 @@ def _repeated_pairs(
     found: list[list[np.ndarray]] = [[] for _ in sources]
     for frame, weights in frames:
         repeats = as_repeats(weights, frame.n_rows)
-        cells = [frame.cells(column.name) for column in layout.columns]
+        cells = [cells_for(column, frame) for column in layout.columns]
         for rows in blocks(frame.n_rows, len(layout.fields), 1)[0]:
             matrix = layout.matrix([part[rows] for part in cells], rows.stop - rows.start, n_jobs)
             codes = matrix.indices.reshape(-1, len(layout.fields)) - layout.firsts

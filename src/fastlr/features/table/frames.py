@@ -1,16 +1,15 @@
 """One view of every kind of table: a header, a row count and the cells of each column."""
 
-import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
-from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastlr.cells.arrow import Cells
+from fastlr.cells.arrow import Cells, Spelling, spelling_of
+from fastlr.cells.containers import as_cells
 from fastlr.cells.names import find_column
 
 _ACCEPTED = "a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or a dict"
@@ -20,18 +19,27 @@ class Frame:
     """Converts a column when it is first asked for, so that unused ones can hold anything."""
 
     def __init__(
-        self, header: list[str], n_rows: int, column: Callable[[int], Cells], named: bool = True
+        self,
+        header: list[str],
+        n_rows: int,
+        column: Callable[[int], Cells],
+        named: bool = True,
+        schema: pa.Schema | None = None,
     ) -> None:
         self.header, self.n_rows, self.named = header, n_rows, named
-        self._column = column
+        self._column, self._schema = column, schema
         self._positions = dict(zip(header, range(len(header)), strict=True))
         self._converted: dict[str, Cells] = {}
 
     def cells(self, name: str, others: Container[str] = ()) -> Cells:
         """The column of this name or one much like it, unless `others` has that one."""
-        if name not in self._converted:
-            self._converted[name] = self._column(self._position(name, others))
-        return self._converted[name]
+        if (cells := self._converted.get(name)) is None:
+            cells = self._converted[name] = self._column(self._position(name, others))
+        return cells
+
+    def spelling(self, name: str) -> Spelling | None:
+        """How a column was written, if it has been read from a file's text already."""
+        return self._schema and spelling_of(self._schema.field(self._position(name, ())))
 
     def _position(self, name: str, others: Container[str]) -> int:
         if name not in self._positions:
@@ -58,13 +66,13 @@ def as_frame(data: Any) -> Frame:
     if isinstance(data, Mapping):
         return _from_dict(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
-        return Frame(data.column_names, data.num_rows, data.column)
+        return Frame(data.column_names, data.num_rows, data.column, schema=data.schema)
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         return _from_rows(data)
     if isinstance(data, list | tuple):
         return _from_array(np.array(data, dtype=object))
-    if hasattr(data, "shape") and hasattr(data, "columns"):
-        return _from_data_frame(data)
+    if not isinstance(data, np.ndarray) and (frame := _from_data_frame(data)):
+        return frame
     if hasattr(data, "to_dict") and np.ndim(data) == 1 and data.index.inferred_type == "string":
         return _from_dict(data.to_dict())  # one row of a pandas table
     if hasattr(data, "__array__"):
@@ -81,7 +89,7 @@ def _from_dict(data: Mapping) -> Frame:
     if len(set(map(len, values))) > 1:
         lengths = dict(zip(header, map(len, values), strict=True))
         raise ValueError(f"the table's columns differ in length: {lengths}")
-    return Frame(header, len(values[0]), lambda i: _array_cells(values[i]))
+    return Frame(header, len(values[0]), lambda i: as_cells(values[i]))
 
 
 def _from_rows(rows: Sequence[Mapping]) -> Frame:
@@ -103,41 +111,14 @@ def _from_array(array: np.ndarray) -> Frame:
             f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
         )
     header = [f"x{i}" for i in range(array.shape[1])]
-    return Frame(header, len(array), lambda i: _array_cells(array[:, i]), named=False)
+    return Frame(header, len(array), lambda i: as_cells(array[:, i]), named=False)
 
 
-def _array_cells(values: list | np.ndarray) -> Cells:
-    if isinstance(values, list):
-        return values
-    to_arrow = partial(pa.array, values, from_pandas=True)
-    return _arrow_or_list(to_arrow, values.tolist, values.dtype == object)
-
-
-def _from_data_frame(data: Any) -> Frame:
+def _from_data_frame(data: Any) -> Frame | None:
     import narwhals as nw
 
-    frame = nw.from_native(data, eager_only=True)
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return None
     names = frame.columns
-
-    def column(i: int) -> Cells:
-        series = frame.get_column(names[i])
-        if series.dtype == nw.Object and frame.implementation.is_polars():
-            return series.to_list()  # Arrow would be given their addresses
-        return _arrow_or_list(series.to_arrow, series.to_list, series.dtype == nw.Object)
-
-    return Frame(list(map(str, names)), len(frame), column)
-
-
-def _arrow_or_list(to_arrow: Callable, to_list: Callable[[], list], objects: bool) -> Cells:
-    """Arrow's column, unless that would differ from the values that a dict of the row holds."""
-    try:
-        cells = to_arrow()
-    except (pa.ArrowException, OverflowError, TypeError):  # mixed types, or ints past 64 bits
-        return to_list()
-    if isinstance(getattr(cells.type, "value_type", cells.type), pa.ExtensionType):
-        return to_list()  # pandas' intervals and periods
-    if objects and pa.types.is_date(cells.type):
-        listed = to_list()  # after one date, Arrow cuts the time off any datetime
-        if any(issubclass(kind, dt.datetime) for kind in set(map(type, listed))):
-            return listed
-    return cells
+    return Frame(list(map(str, names)), len(frame), lambda i: as_cells(frame.get_column(names[i])))

@@ -90,6 +90,11 @@ cdef inline uint64_t key_of(
 
 
 def text_key(str text not None, bint numeric):
+    """A category's 64-bit key, ignoring the spaces around it. Blank text has MISSING_KEY.
+
+    `7` and `7.0` have the key 7, and `true` and `false` 1 and 0. A padded numeral (`007`, `+7`,
+    `2.50`) has its number's key only if `numeric`.
+    """
     cdef bint padded
     cdef bytes utf8 = text.encode("utf-8", "replace")
     return key_of(utf8, len(utf8), numeric, &padded)
@@ -98,6 +103,7 @@ def text_key(str text not None, bint numeric):
 def text_keys(
     const offset_t[::1] offsets, const uint8_t[::1] utf8, bint numeric, uint64_t[::1] out
 ):
+    """`text_key` of each of Arrow's strings. True if any is a padded numeral."""
     cdef Py_ssize_t i
     cdef bint padded = False
     if offsets.shape[0] != out.shape[0] + 1:
@@ -144,6 +150,8 @@ cdef class KeyTable:
 
 
 cdef class Tally(KeyTable):
+    """Counts keys, other than MISSING_KEY, as far as two. For one thread at a time."""
+
     cdef readonly uint64_t distinct
 
     cdef int grow(self) except -1:
@@ -158,6 +166,7 @@ cdef class Tally(KeyTable):
         return 0
 
     def add(self, const uint64_t[::1] keys):
+        """The positions at which a key is seen for the second time."""
         cdef Py_ssize_t i, found = 0
         cdef Entry* entry
         positions = np.empty(keys.shape[0], np.int64)

@@ -7,20 +7,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fastlr.cells import conversions, scalars
-from fastlr.cells.arrow import Cells, is_string, plain, strings, trimmed
+from fastlr.cells import conversions
+from fastlr.cells.arrow import Cells, is_string
+from fastlr.cells.containers import present
+from fastlr.cells.evidence import Evidence, without_missing
 from fastlr.cells.names import find_column
-from fastlr.cells.numbers import IDENTIFIER
+from fastlr.cells.parsing import gather
 from fastlr.features.table.options import TableOptions
 
 ROLES = ("number", "category", "date", "text", "drop")
 
-# Strings examined to tell numbers, dates, sentences and categories apart.
+# Strings examined to tell sentences from categories.
 SAMPLE_ROWS = 1000
-# Words among whole numbers are mistakes if they make up at most this share of the cells, or of the
-# distinct values. Above both, as in 0, 1, 2, "3 or more", the column holds categories.
-STRAY_CELL_SHARE = 0.05
-STRAY_DISTINCT_SHARE = 0.2
 # The mean words a cell that make a column text: if its cells seldom repeat, and if they often do.
 WORDS_IF_DISTINCT = 3
 WORDS_IF_REPEATED = 5
@@ -28,9 +26,8 @@ WORDS_IF_REPEATED = 5
 ROW_ID_SHARE = 0.95
 ROW_ID_ROWS = 30
 
-_NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?|inf|nan)$"
-_WHOLE = r"^[+-]?\d+$"
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d|$)"
+# Far quicker than parsing: no digit (and not "inf" or "infinity"), or a digit right after a letter.
+_PLAINLY_A_WORD = r"(?i)^[^0-9０-９]*[^0-9０-９fy]$|[a-df-su-z]\d"
 # Two characters of a script without spaces (Thai to Myanmar, Khmer, kana, Han) count as a word.
 _WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")
 
@@ -65,27 +62,6 @@ def declared(options: TableOptions, header: list[str]) -> dict[str, str]:
     return roles
 
 
-def present(cells: Cells) -> pa.Array:
-    """The cells that hold a value, as one Arrow type."""
-    if isinstance(cells, list):
-        cells = _typed([value for value in cells if not scalars.is_missing(value)])
-    array = plain(cells)
-    if is_string(array.type):
-        array = trimmed(array)
-    if pa.types.is_floating(array.type):
-        return array.filter(pc.invert(pc.is_nan(array)))
-    return array.drop_null()
-
-
-def _typed(cells: list) -> pa.Array:
-    try:
-        return pa.array(cells)
-    except (pa.ArrowException, OverflowError, TypeError):
-        spelt = strings([str(value) for value in cells])
-    whole = _matches(spelt, _WHOLE).false_count == 0 and _matches(spelt, IDENTIFIER).true_count == 0
-    return spelt.cast(pa.float64()) if whole else spelt
-
-
 def sample(cells: Cells) -> pa.Array:
     """The first values that are present. It is empty only if the whole column is."""
     size = SAMPLE_ROWS
@@ -96,10 +72,36 @@ def sample(cells: Cells) -> pa.Array:
     return found[:SAMPLE_ROWS]
 
 
+def find_evidence(name: str, cells: Cells, first: pa.Array) -> Evidence | None:
+    """What a column's strings show. Those that begin mostly with words stay strings at any rate."""
+    if not is_string(first.type) or _is_categorical(cells):
+        return None
+    values = without_missing(first)
+    worded = pc.match_substring_regex(values, _PLAINLY_A_WORD).true_count
+    place = f'column "{name}"'
+    if 2 * worded > len(values) - values.null_count:
+        return None
+    start = gather(Evidence(place), first)
+    if start.n_values and start.mostly_words:
+        return None
+    return gather(Evidence(place), present(cells)) if len(first) == SAMPLE_ROWS else start
+
+
+def is_kept_as_text(cells: Cells, evidence: Evidence) -> bool:
+    """Whether strings are all plain whole numbers, which whatever typed the table's other columns
+    would have typed too, had they not been meant as IDs."""
+    mixed = isinstance(cells, list) and conversions.holds_numbers(cells)
+    return evidence.whole and not mixed and evidence.n_values == len(present(cells))
+
+
+def _is_categorical(cells: Cells) -> bool:
+    return not isinstance(cells, list) and pa.types.is_dictionary(cells.type)
+
+
 def infer(cells: Cells, first: pa.Array) -> str:
-    """The role of a column whose `sample` is `first`."""
+    """The role of a column whose `sample` is `first`. Strings are words by now."""
     kind = first.type
-    if not isinstance(cells, list) and pa.types.is_dictionary(cells.type):
+    if _is_categorical(cells):
         return "category"
     if pa.types.is_integer(kind):
         longest = max(map(abs, pc.min_max(present(cells)).as_py().values()))
@@ -111,10 +113,6 @@ def infer(cells: Cells, first: pa.Array) -> str:
     if not is_string(kind):
         return "category"
     distinct = first.unique()
-    if _matches(distinct, _NUMBER).true_count >= len(distinct) / 2:
-        return _numerals_role(present(conversions.as_texts(cells)))
-    if _matches(distinct, _ISO_DATE).true_count > len(distinct) / 2:
-        return "date"
     words = sum(len(_WORD.findall(text[:200])) for text in distinct.to_pylist()) / len(distinct)
     enough = WORDS_IF_DISTINCT if len(distinct) > len(first) / 2 else WORDS_IF_REPEATED
     return "text" if words >= enough else "category"
@@ -126,25 +124,3 @@ def is_row_id(cells: Cells) -> bool:
     if len(array) < ROW_ID_ROWS or not (pa.types.is_integer(array.type) or is_string(array.type)):
         return False
     return len(array.unique()) >= ROW_ID_SHARE * len(array)
-
-
-def _matches(array: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(array, pattern)
-
-
-def _numerals_role(array: pa.Array) -> str:
-    """Whole numbers that are kept as strings are IDs; other numbers are numbers."""
-    distinct, counts = array.value_counts().flatten()
-    if _matches(distinct, IDENTIFIER).true_count:
-        return "category"
-    is_word = pc.invert(_matches(distinct, _NUMBER))
-    words = distinct.filter(is_word)
-    fractions = _matches(distinct, _WHOLE).false_count > len(words)
-    if not len(words):
-        return "number" if fractions else "category"
-    few_cells = pc.sum(counts.filter(is_word)).as_py() <= max(1, STRAY_CELL_SHARE * len(array))
-    few_words = len(words) <= STRAY_DISTINCT_SHARE * len(distinct)
-    if few_words or (len(words) < len(distinct) / 2 and (few_cells or fractions)):
-        remedy = "convert the column to numbers, or declare it categorical"
-        raise scalars.unfit(words[0].as_py(), "numbers", remedy)
-    return "category"

@@ -57,6 +57,8 @@ cdef inline float bounded(double x) noexcept nogil:
 
 
 cdef class Scaled(Rule):
+    """`(x - mean) / scale`: 0 if missing, and as for `low` or `high` if infinite."""
+
     cdef double mean, scale, low, high
 
     def __init__(self, source, mean, scale, low, high):
@@ -99,6 +101,8 @@ cdef class Product(Rule):
 
 
 cdef class Bins(Rule):
+    """The number of edges at or below x; the last code is for a missing value."""
+
     cdef const double[::1] edges
 
     def __init__(self, source, edges):
@@ -131,6 +135,8 @@ cdef inline int32_t month_of(int64_t days) noexcept nogil:
 
 
 cdef class Clock(Rule):
+    """The hour (period 24), weekday (7) or month (12) of seconds since 1970; then missing."""
+
     def __init__(self, source, period):
         self.read(source)
         self.size = {24: 25, 7: 8, 12: 13}[period]
@@ -154,6 +160,8 @@ cdef class Clock(Rule):
 
 
 cdef class Levels(Rule):
+    """The position of the key among `keys`; the last code is for any other."""
+
     cdef KeyTable table
 
     def __cinit__(self, source, const uint64_t[::1] keys not None):
@@ -193,6 +201,8 @@ cdef class Hashed(Rule):
 
 
 cdef class Plan:
+    """Rules in order, each with the first column of its field."""
+
     cdef tuple rules
     cdef size_t[::1] addresses  # of the rules, to reach them without the GIL
     cdef const int32_t[::1] firsts
@@ -218,6 +228,7 @@ cdef class Plan:
         int32_t[::1] indices,
         float[::1] values,
     ):
+        """Write one entry a rule for each row, from `starts[row]`. `inputs` is columns × rows."""
         cdef Py_ssize_t i, row = 0, rows = starts.shape[0], width = len(self.rules)
         if inputs.shape[0] != self.n_inputs or inputs.shape[1] != rows:
             raise ValueError("the inputs do not have the plan's shape")

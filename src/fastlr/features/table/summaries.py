@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlr.cells import conversions
-from fastlr.cells.arrow import Cells
+from fastlr.cells.arrow import Cells, Spelling
 from fastlr.features.table import _table
 from fastlr.features.table.columns import CategoryColumn, DateColumn, NumberColumn, read_keys
 from fastlr.features.table.options import TableOptions
@@ -56,8 +56,10 @@ def _edge(below: float, above: float) -> float:
 class NumberSummary:
     """The distinct values with their counts, and exact moments."""
 
-    def __init__(self, name: str, options: TableOptions) -> None:
-        self.name, self.bins = name, options.bins
+    role = "number"
+
+    def __init__(self, name: str, spelling: Spelling, options: TableOptions) -> None:
+        self.name, self.spelling, self.bins = name, spelling, options.bins
         self.values, self.counts = np.empty(0), np.empty(0, np.int64)
         self.n, self.mean, self.variance = 0, 0.0, 0.0
         self.low, self.high = math.inf, -math.inf
@@ -111,11 +113,13 @@ class NumberSummary:
         mean, scale = (self.mean, math.sqrt(self.variance)) if varies else (low, 1.0)
         moments, values = np.array([mean, scale, low, high]), self.values
         if self.bins <= 1:
-            return NumberColumn(self.name, moments, None, np.empty(0))
+            return NumberColumn(self.name, self.spelling, moments, None, np.empty(0))
         cuts = capped_cuts(self.counts, self.bins)
         edges = np.array(list(map(_edge, values[cuts - 1].tolist(), values[cuts].tolist())))
         few_wholes = len(values) <= MOST_WHOLES and (values == np.floor(values)).all()
-        return NumberColumn(self.name, moments, edges, values if few_wholes else np.empty(0))
+        return NumberColumn(
+            self.name, self.spelling, moments, edges, values if few_wholes else np.empty(0)
+        )
 
 
 def _distinct(numbers: np.ndarray, repeats: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -127,17 +131,17 @@ def _distinct(numbers: np.ndarray, repeats: np.ndarray | None) -> tuple[np.ndarr
 
 
 class DateSummary:
-    distinct = 24
+    role, distinct = "date", 24
 
-    def __init__(self, name: str, first: pa.Array) -> None:
-        self.name, self.zone = name, getattr(first.type, "tz", None) or "UTC"
+    def __init__(self, name: str, spelling: Spelling) -> None:
+        self.name, self.spelling = name, spelling
 
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         """Nothing is learnt from dates, but one that cannot be read is reported now."""
-        conversions.read_seconds(cells, self.zone, np.empty(len(cells)))
+        conversions.read_seconds(cells, self.spelling["zone"], np.empty(len(cells)))
 
     def column(self) -> DateColumn:
-        return DateColumn(self.name, self.zone)
+        return DateColumn(self.name, self.spelling)
 
 
 def second_sightings(
@@ -153,9 +157,11 @@ def second_sightings(
 class CategorySummary:
     """The levels seen at least twice. Hashed categories need none, and so no memory."""
 
+    role = "category"
+
     def __init__(self, name: str, first: pa.Array, options: TableOptions) -> None:
         self.name, self.hashed = name, options.n_features is not None
-        self.spelling = "numbers" if conversions.is_numeric(first.type) else "text"
+        self.origin = "numbers" if conversions.is_numeric(first.type) else "text"
         self.tally = _table.Tally()
         self.levels = [pa.nulls(0, pa.large_string())]
 
@@ -168,9 +174,9 @@ class CategorySummary:
             rows = slice(start, start + COUNTED_ROWS)
             array = conversions.as_categories(cells[rows])
             keys = np.empty(len(array), np.uint64)
-            padded = read_keys(array, self.spelling == "numbers", keys)
-            if padded and self.spelling == "text":
-                self.spelling = "padded"
+            padded = read_keys(array, self.origin == "numbers", keys)
+            if padded and self.origin == "text":
+                self.origin = "padded"
             if not self.hashed and len(
                 repeated := second_sightings(self.tally, keys, repeats, rows)
             ):
@@ -178,7 +184,7 @@ class CategorySummary:
 
     def column(self) -> CategoryColumn:
         levels = pc.ascii_trim_whitespace(pa.concat_arrays(self.levels))
-        return CategoryColumn(self.name, levels.sort(), self.spelling)
+        return CategoryColumn(self.name, levels.sort(), self.origin)
 
 
 Summary = NumberSummary | DateSummary | CategorySummary
