@@ -16,8 +16,9 @@ PASSES = ["plain read", "margins", "loss and gradient", "Hessian product", "dual
 
 def _pass(work, name):
     # Imported in the child alone, so that `baseline` can still choose the build in its own.
+    from fastlr.data.block import labelled
     from fastlr.data.checks import pack
-    from fastlr.data.design import MemoryDesign, labelled
+    from fastlr.data.design import MemoryDesign
     from fastlr.solvers.dual_state import Duals
     from fastlr.solvers.fit import Settings
 

@@ -5,6 +5,7 @@ folder when the format or a featuriser changes; never rewrite one that has been 
 """
 
 import json
+import pickle
 import sys
 from pathlib import Path
 
@@ -98,6 +99,7 @@ def write(folder):
     folder.mkdir(parents=True)
     for name, (model, inputs) in fitted().items():
         model.save(folder / f"{name}.fastlr")
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(model))
         expected = json.dumps({"inputs": inputs, **outputs(model, inputs)})
         (folder / f"{name}.json").write_text(expected + "\n")
 

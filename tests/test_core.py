@@ -10,8 +10,9 @@ import pytest
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from fastlr.data.block import labelled
 from fastlr.data.checks import pack
-from fastlr.data.design import MemoryDesign, labelled
+from fastlr.data.design import MemoryDesign
 from fastlr.data.matrix import Matrix
 from fastlr.kernels import core
 from fastlr.objective.penalty import Penalty
@@ -81,7 +82,7 @@ def test_loss_and_probabilities_are_right_to_the_last_digits():
     block = labelled(Matrix.without_columns(1), np.zeros(z.shape), offsets=z)
     totals, residuals, p = np.zeros((3, z.size)), np.empty(z.shape), np.empty(z.shape)
     core.evaluate(block, 1.0, np.zeros(z.shape), totals, residuals=residuals)
-    core.sigmoid(z, 1.0, p)
+    core.sigmoid(z, p)
     with mpmath.workdps(40):
         odds = [mpmath.exp(float(x)) for x in z[0]]
         exact = [[mpmath.log1p(e), e / (1 + e), e / (1 + e), e / (1 + e) ** 2] for e in odds]

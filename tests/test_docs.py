@@ -39,9 +39,15 @@ def program(page):
     return "\n".join(lines).rstrip()
 
 
-@pytest.mark.parametrize("page", list(filter(program, PAGES)), ids=lambda page: page.name)
+PROGRAMS = {page.name: program(page) for page in PAGES if program(page)}
+# What the manual of each release taught must keep working.
+RELEASED = sorted((ROOT / "tests" / "models").glob("*/manual/*.txt"))
+PROGRAMS |= {f"{path.parts[-3]}-{path.stem}": path.read_text("utf-8") for path in RELEASED}
+
+
+@pytest.mark.parametrize("page", PROGRAMS)
 def test_the_code_on_a_page_runs(page, tmp_path, request):
-    script = program(page)
+    script = PROGRAMS[page]
     if "pyspark" in script:
         request.getfixturevalue("spark_environment")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -236,8 +236,8 @@ def add_hessian_product(
             first += count
 
 
-def sigmoid(const double[:, ::1] z, double scale, double[:, ::1] out):
-    """out = σ(scale·z). With one lane in `z` and two in `out`, the first is the complement."""
+def sigmoid(const double[:, ::1] z, double[:, ::1] out):
+    """out = σ(z). With one lane in `z` and two in `out`, the first is the complement."""
     cdef Py_ssize_t k, size = z.shape[0] * z.shape[1]
     cdef double e
     if size == 0:
@@ -247,24 +247,24 @@ def sigmoid(const double[:, ::1] z, double scale, double[:, ::1] out):
     with nogil:
         if out.shape[1] == z.shape[1]:
             for k in range(size):
-                e = exp_negative(-fabs(scale * source[k]))
+                e = exp_negative(-fabs(source[k]))
                 p[k] = (1.0 if source[k] > 0 else e) / (1.0 + e)
         else:
             for k in range(size):
-                e = exp_negative(-fabs(scale * source[k]))
+                e = exp_negative(-fabs(source[k]))
                 p[2 * k] = (e if source[k] > 0 else 1.0) / (1.0 + e)
                 p[2 * k + 1] = (1.0 if source[k] > 0 else e) / (1.0 + e)
 
 
-def softmax(const double[:, ::1] z, double scale, double[:, ::1] out):
-    """out = softmax(scale·z) by row, for a positive scale."""
+def softmax(const double[:, ::1] z, double[:, ::1] out):
+    """out = softmax(z) by row."""
     cdef Py_ssize_t i, k, lanes = z.shape[1]
     cdef double level
     with nogil:
         for i in range(z.shape[0]):
             level = largest(&z[i, 0], lanes)
             for k in range(lanes):
-                out[i, k] = exp_negative(scale * (z[i, k] - level))
+                out[i, k] = exp_negative(z[i, k] - level)
             level = total(&out[i, 0], lanes)
             for k in range(lanes):
                 out[i, k] /= level

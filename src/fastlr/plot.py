@@ -15,7 +15,8 @@ try:
 except ImportError as error:
     raise ImportError("fastlr.plot needs the plot extra: pip install matplotlib") from error
 
-from fastlr.labels.classes import class_number, encode, listed
+from fastlr.labels.classes import listed
+from fastlr.labels.task import Task
 
 # More lines or dots than these would only blot the picture, and take long to draw.
 MOST_LINES, MOST_DOTS, MOST_IN_LEGEND = 2000, 5000, 12
@@ -117,7 +118,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None)
     predicted = model.predict(grid)
     if np.ndim(predicted[0]):
         raise ValueError("a boundary is drawn between exclusive classes, not for multi-label data")
-    regions = encode(predicted, classes, "softmax").reshape(GRID, GRID)
+    regions = Task(classes, softmax=True).encode(predicted).reshape(GRID, GRID)
 
     ax = _axes(ax)
     colours = plt.colormaps["tab10"](np.arange(len(classes)) % 10)
@@ -130,7 +131,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None)
     for number in np.unique(regions)[1:]:
         ax.contour(across, up, regions == number, [0.5], colors="0.2", linewidths=1)
     rows = np.random.default_rng(0).permutation(len(points))[:MOST_DOTS]
-    dots = "0.3" if y is None else colours[encode(y, classes, "softmax")[rows]]
+    dots = "0.3" if y is None else colours[Task(classes, softmax=True).encode(y)[rows]]
     ax.scatter(points[rows, 0], points[rows, 1], s=10, c=dots, linewidths=0)
     keys = [plt.Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours]
     _legend(ax, keys, classes, "upper right")
@@ -162,7 +163,7 @@ def _fitted(model: Any, attribute: str, kind: str) -> Any:
 
 
 def _lane(classes: np.ndarray, label: Any) -> int:
-    number = class_number(classes, label)
+    (number,) = Task(classes, exclusive=False).numbers([label])
     if number is None:
         raise ValueError(f"label= must be one of {listed(classes)}, not {label!r}")
     return number

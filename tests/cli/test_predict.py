@@ -70,7 +70,7 @@ def test_top_ranks_labels(run):
 
 def test_threshold(run):
     rows = run("predict matrix.fastlr matrix --threshold 0.2").rows
-    assert [row["label"] == "+1" for row in rows] == (probabilities(rows)[:, 1] >= 0.2).tolist()
+    assert [row["label"] == "+1" for row in rows] == [float(row["p_+1"]) >= 0.2 for row in rows]
     assert rows != run("predict matrix.fastlr matrix").rows
 
 

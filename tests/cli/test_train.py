@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics import log_loss
 
 import fastlr
-from fastlr.training.periods import time_folds
 
 
 def test_no_options_give_the_model_that_python_does(run):
@@ -62,15 +61,16 @@ def test_table_options_reach_the_estimator(run):
 
 def test_plus_one_is_the_positive_class(run):
     model, (X, y) = fastlr.load("matrix.fastlr"), fastlr.read("matrix")
-    assert model.classes_.tolist() == ["-1", "+1"]
-    np.testing.assert_allclose(model.coef_, fastlr.LogisticRegression().fit(X, y).coef_, atol=1e-6)
+    assert (model.classes_.tolist(), model.positive_) == (["+1", "-1"], "+1")
+    expected = fastlr.LogisticRegression().fit(X, y)  # whose second class is +1
+    np.testing.assert_allclose(model.coef_, -expected.coef_, atol=1e-6)
 
 
 def test_positive_names_the_yes(run):
-    run("train matrix -o m --positive -1")
+    assert run("train matrix -o m --positive -1").summary["classes"].startswith("-1 (the positive")
     model = fastlr.load("m")
-    assert model.classes_.tolist() == ["+1", "-1"]
-    np.testing.assert_allclose(model.coef_, -fastlr.load("matrix.fastlr").coef_, atol=1e-6)
+    assert (model.classes_.tolist(), model.positive_) == (["+1", "-1"], "-1")
+    np.testing.assert_allclose(model.coef_, fastlr.load("matrix.fastlr").coef_, atol=1e-6)
 
 
 def test_a_weight_is_that_many_rows(run):
@@ -95,16 +95,6 @@ def test_valid_is_scored_and_not_trained_on(run):
 def test_valid_may_be_a_narrower_libsvm_file(run):
     Path("narrow").write_text("1 1:20\n-1 1:80\n")
     assert "accuracy 1.0000" in run("train matrix -o m --valid narrow").summary["validation"]
-
-
-@pytest.mark.parametrize("cv", [0.25, 3, 50])
-def test_time_folds_never_see_the_future(cv):
-    moments = np.random.default_rng(0).integers(0, 20, 500)
-    folds = time_folds(moments, cv)
-    assert len(folds) == {0.25: 1, 3: 3, 50: 19}[cv]
-    for train, held in folds:
-        assert set(train) == set(np.flatnonzero(moments < moments[held].min()))
-    assert moments[folds[-1][1]].max() == 19
 
 
 def test_time_orders_the_folds(run):
@@ -150,7 +140,8 @@ def test_no_header(run):
     run("train bare.csv -o m --no-header --label 2")
     expected = run("predict reviews.fastlr reviews.csv").out
     assert run("predict m bare.csv --no-header").out == expected
-    assert "--no-header" in run("eval m bare.csv", status=1).err
+    assert run("predict m bare.csv").out == expected
+    assert run("eval m bare.csv").out == run("eval reviews.fastlr reviews.csv").out
 
 
 def test_labels_that_differ_only_in_case_are_pointed_out(run):

@@ -1,6 +1,6 @@
 import pytest
 
-from fastlr.disk import packing, training
+from fastlr.disk import design, packing
 from fastlr.readers import files, parquet
 
 
@@ -16,4 +16,4 @@ def small_blocks(monkeypatch):
         monkeypatch.setattr(module, "BLOCK_BYTES", 2**14)
     monkeypatch.setattr(files, "HEAD_BYTES", 2**12)
     monkeypatch.setattr(packing, "BLOCK_BYTES", 2**16)
-    monkeypatch.setattr(training, "SOLVED_SHARE", 2e-5)
+    monkeypatch.setattr(design, "SOLVED_SHARE", 2e-5)

@@ -117,7 +117,7 @@ def test_C_and_the_threshold_are_chosen_on_folds():
 
 
 def test_held_out_rows_are_a_sample_where_they_are_too_many(monkeypatch):
-    monkeypatch.setattr("fastlr.disk.training.MOST_HELD", 500)
+    monkeypatch.setattr("fastlr.training.pipeline.MOST_HELD", 500)
     X, y = sample(3, 4000, 20, 0.3)
     model = from_disk(LogisticRegression(C="auto"), libsvm(X[np.argsort(y)], np.sort(y)))
     assert model.validation_["folds"] == 1
@@ -135,7 +135,7 @@ def test_sampled_negatives_of_a_sorted_file_keep_probabilities_true():
 
 def test_folds_that_run_side_by_side_can_share_the_scratch_files(monkeypatch):
     """The samples are solved in memory, a fold to a thread, and their intercepts from disk."""
-    monkeypatch.setattr("fastlr.disk.training.SOLVED_SHARE", 6e-3)
+    monkeypatch.setattr("fastlr.disk.design.SOLVED_SHARE", 6e-3)
     monkeypatch.setattr("fastlr.support.threads.WORK_PER_THREAD", 1)
     X, y = sample(4, 60_000, 3)
     kept = (y == 0) | (np.arange(len(y)) % 50 == 0)
@@ -162,7 +162,7 @@ def test_a_class_is_spelt_as_first_seen_in_whichever_file():
     Path("a.svm").write_text("+1 1:1\n" * 900)
     Path("b.svm").write_text("1 1:1\n-1 2:1\n" * 900)
     model = from_disk(LogisticRegression(), ["a.svm", "b.svm"])
-    assert model.classes_.tolist() == ["-1", "+1"]
+    assert model.classes_.tolist() == ["+1", "-1"]
 
 
 @pytest.mark.parametrize("more", [[], ["--time", "day"], ["--positive", "no"]])
@@ -181,7 +181,7 @@ def test_the_command_line_gives_the_same_summary_with_and_without_memory(more, c
 
 
 def test_rows_that_fit_are_solved_in_memory(monkeypatch):
-    monkeypatch.setattr("fastlr.disk.training.SOLVED_SHARE", 0.2)
+    monkeypatch.setattr("fastlr.disk.design.SOLVED_SHARE", 0.2)
     X, y = sample(5, 500, 800, 0.02)
     model = fastlr.fit_files(LogisticRegression(solver="dual-cd"), libsvm(X, y), memory="1G")
     assert Reference(X, y).excess(stacked(model)) <= model.gap_ + 1e-11 <= 1e-4

@@ -17,7 +17,7 @@ from sklearn.model_selection import KFold
 import fastlr
 from fastlr.predictor import Predictor, storage
 
-KEPT = sorted(FOLDER.glob("*/*.fastlr"))
+KEPT = sorted([*FOLDER.glob("*/*.fastlr"), *FOLDER.glob("*/*.pickle")])
 
 
 @pytest.fixture(scope="module")
@@ -36,13 +36,15 @@ def public(model):
 
 
 def test_a_model_of_every_kind_is_kept(models):
-    assert {kept.stem for kept in KEPT} == set(models)
+    assert {kept.stem for kept in KEPT} >= set(models)
 
 
-@pytest.mark.parametrize("kept", KEPT, ids=lambda kept: f"{kept.parent.name}/{kept.stem}")
+@pytest.mark.parametrize("kept", KEPT, ids=lambda kept: f"{kept.parent.name}/{kept.name}")
 def test_models_of_earlier_releases_predict_as_they_did(kept):
     expected = json.loads(kept.with_suffix(".json").read_text())
-    found = outputs(fastlr.load(kept), expected["inputs"])
+    model = fastlr.load(kept) if kept.suffix == ".fastlr" else pickle.loads(kept.read_bytes())
+    found = outputs(model, expected["inputs"])
+    assert type(model)(**model.get_params()).get_params() == model.get_params()
     # Another processor or compiler may round the float32 features differently.
     assert_allclose(found["values"], expected["values"], rtol=1e-5, atol=1e-7)
     assert found.get("labels") == expected.get("labels")

@@ -58,12 +58,13 @@ def test_with_few_rows_the_scale_stays_at_one():
 
 @pytest.mark.parametrize("copies", [1, 5])
 def test_random_labels_get_no_credit_out_of_fold(copies):
-    random = np.random.default_rng(0)
-    texts = [" ".join(f"w{k}" for k in random.integers(0, 3000, 20)) for _ in range(600)]
-    labels = random.integers(0, 2, 600).tolist()
-    model = TextClassifier(cv=3).fit(texts * copies, labels * copies)
-    assert model.validation_["accuracy"] < 0.57
-    assert model.logit_scale_ < 0.3
+    random, models = np.random.default_rng(0), []
+    for _ in range(5):  # one set of texts may hold a pattern by chance
+        texts = [" ".join(f"w{k}" for k in random.integers(0, 3000, 20)) for _ in range(600)]
+        labels = random.integers(0, 2, 600).tolist()
+        models.append(TextClassifier(cv=3).fit(texts * copies, labels * copies))
+    assert np.mean([model.validation_["accuracy"] for model in models]) < 0.54
+    assert np.mean([model.logit_scale_ for model in models]) < 0.2
 
 
 def test_a_fold_is_what_a_model_of_its_own_rows_would_be():

@@ -8,7 +8,17 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from fastlr.labels.classes import codes, encode, find_classes
+from fastlr.labels.task import Task
+
+
+def find_classes(*arguments):
+    task, targets = Task.find(*arguments)
+    return task.classes, task.kind, targets
+
+
+def encode(y, classes, kind):
+    return Task.of_kind(classes, kind).encode(y)
+
 
 COLUMNS = {
     "list": list,
@@ -42,7 +52,7 @@ def test_labels_are_given_back_as_written(form):
     for labels in SPELLINGS:
         classes, kind, targets = find_classes(form(labels))
         assert classes.tolist() == sorted(set(labels))
-        assert classes[codes(targets, kind)].tolist() == labels
+        assert classes[Task.of_kind(classes, kind).codes(targets)].tolist() == labels
         assert kind == ("binary" if len(classes) == 2 else "softmax")
         assert_array_equal(encode(form(labels), classes, kind), targets)
 
@@ -59,16 +69,16 @@ def test_a_class_of_one_row_among_many_is_found(common):
     y[[7, 99_998]] = -5, 99
     classes, kind, targets = find_classes(y)
     assert_array_equal(classes, np.unique(y))
-    assert_array_equal(classes[codes(targets, kind)], y)
+    assert_array_equal(classes[Task.of_kind(classes, kind).codes(targets)], y)
 
 
 @pytest.mark.parametrize("n_classes", [3, 50])
 def test_one_against_the_rest(n_classes):
     y = np.arange(200) % n_classes
-    _, kind, targets = find_classes(y, "ovr")
+    classes, kind, targets = find_classes(y, "ovr")
     assert kind == "ovr"
     assert sparse.issparse(targets) == (n_classes == 50)
-    assert_array_equal(codes(targets, kind), y)
+    assert_array_equal(Task.of_kind(classes, kind).codes(targets), y)
 
 
 @pytest.mark.parametrize("form", [list, pd.Series, pl.Series, pa.array])
@@ -132,3 +142,20 @@ def test_encode_names_unknown_labels_and_matches_spellings():
     assert encode([1, 0], classes, "binary").ravel().tolist() == [1, 0]
     with pytest.raises(ValueError, match='does not know "1."; it has "0", "1"'):
         encode(["0", "1."], classes, "binary")
+
+
+@pytest.mark.parametrize(
+    "no, yes",
+    [("-1", "+1"), ("9", "10"), ("no", "YES"), ("false", "True"), ("bad", "good"), (0, 1)],
+)
+def test_the_natural_positive_class_is_the_yes(no, yes):
+    task = Task.find([yes, no])[0].with_positive(None)
+    assert task.classes.tolist() == sorted([no, yes])
+    assert task.classes[task.positive] == yes
+    assert task.classes[task.with_positive(str(no)).positive] == no
+
+
+@pytest.mark.parametrize("y", [["a", "b"], ["a", "b", "c"], [["a"], ["c"]]])
+def test_the_positive_class_is_one_of_two(y):
+    with pytest.raises(ValueError, match="positive must name one of two"):
+        Task.find(y)[0].with_positive("c")

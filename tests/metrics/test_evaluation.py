@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from fastlr.features.identity import Identity
+from fastlr.labels.task import Task
 from fastlr.metrics.evaluation import Evaluation
 from fastlr.predictor import Predictor
 
@@ -12,7 +14,9 @@ def evaluated(kind, weights=None):
     """The results of three batches, the 0/1 truth and the probabilities. Some scores tie."""
     random = np.random.default_rng(0)
     lanes = 1 if kind == "binary" else 4
-    predictor = Predictor(np.zeros((2, lanes)), np.arange(max(lanes, 2)), kind)
+    predictor = Predictor(
+        np.zeros((2, lanes)), Task.of_kind(np.arange(max(lanes, 2)), kind), Identity(1)
+    )
     logits = random.normal(-0.5, 2, (ROWS, lanes)).round(1)
     scores = predictor.probabilities(logits)
     if kind == "labels":
@@ -62,7 +66,7 @@ def test_scores_equal_scikit_learns(kind, weights):
 
 
 def test_lift_and_rates():
-    evaluation = Evaluation(Predictor(np.zeros((2, 1)), np.arange(2), "binary"))
+    evaluation = Evaluation(Predictor(np.zeros((2, 1)), Task(np.arange(2)), Identity(1)))
     truth = np.isin(np.arange(20), [0, 5, 6, 7])  # one of the first two, and a fifth of all
     scores = np.linspace(0.9, 0.1, 20)
     evaluation.add(np.log(scores / (1 - scores))[:, None], truth[:, None].astype(np.uint8), None)

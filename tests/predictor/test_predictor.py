@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sample_models import FOLDER
 from scipy import sparse, special
 
+from fastlr.features.identity import Identity
 from fastlr.predictor import Predictor
 
 KINDS = "binary", "softmax", "ovr", "labels", "lists"
@@ -17,7 +18,8 @@ X = np.random.default_rng(0).normal(size=(30, 4))
 def predictor(kind, n_classes=3, **fields):
     n_classes = 2 if kind == "binary" else n_classes
     coefficients = np.random.default_rng(1).normal(size=(5, n_classes - (kind == "binary")))
-    return Predictor(coefficients, np.array([f"c{k}" for k in range(n_classes)]), kind, **fields)
+    classes = np.array([f"c{k}" for k in range(n_classes)])
+    return Predictor.from_parts(coefficients=coefficients, classes=classes, kind=kind, **fields)
 
 
 def reference(logits, kind):
@@ -35,7 +37,9 @@ def test_probabilities_follow_the_definition(kind):
         logits, 1.5 * (X @ model.coefficients[:-1] + model.coefficients[-1]) + offset[:, None]
     )
     assert_allclose(model.probabilities(logits), reference(logits, kind), rtol=1e-12)
-    assert_allclose(model.log_probabilities(logits), np.log(reference(logits, kind)), atol=1e-12)
+    assert_allclose(
+        model.task.log_probabilities(logits), np.log(reference(logits, kind)), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -43,11 +47,11 @@ def test_margins_of_800(kind):
     model = predictor(kind)
     logits = np.array([[800.0, -800, 0], [-800, -801, -802], [800, 801, 802]])
     logits = np.ascontiguousarray(logits[:, : model.coefficients.shape[1]])
-    chances, logs = model.probabilities(logits), model.log_probabilities(logits)
+    chances, logs = model.probabilities(logits), model.task.log_probabilities(logits)
     assert np.isfinite(logs).all() and logs.min() <= -800
     assert ((chances >= 0) & (chances <= 1)).all()
     assert_allclose(np.exp(logs), chances, atol=1e-12)
-    if not model.multilabel:
+    if model.task.exclusive:
         assert_allclose(chances.sum(axis=1), 1)
 
 
@@ -107,7 +111,8 @@ def test_fields_survive_a_file(tmp_path):
         "threshold": 0.25,
         "first_index": 1,
         "label_columns": ["y"],
-        "feature_names": list("abcd"),
+        "featurizer": Identity(4, list("abcd")),
+        "reading": {"header": False},
     }
     model = predictor("binary", **fields)
     model.save(tmp_path / "model")

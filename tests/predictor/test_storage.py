@@ -107,8 +107,8 @@ def test_the_message_names_the_fault(path):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(ValueError, match="cut short"):
         read(path)
-    with pytest.raises(ValueError, match="format 2, newer .* upgrade"):
-        read(forge(path, {"dict": []}, version=2))
+    with pytest.raises(ValueError, match="format 3, newer .* upgrade"):
+        read(forge(path, {"dict": []}, version=3))
     path.write_bytes(b"\x80\x04cos\nsystem\n.")
     with pytest.raises(ValueError, match="not a fastlr model"):
         read(path)

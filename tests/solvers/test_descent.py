@@ -1,8 +1,9 @@
 import numpy as np
 from optimality import Reference, sample
 
+from fastlr.data.block import labelled
 from fastlr.data.checks import pack
-from fastlr.data.design import MemoryDesign, labelled
+from fastlr.data.design import MemoryDesign
 from fastlr.solvers.descent import descend
 from fastlr.solvers.fit import Settings, fit
 from fastlr.solvers.progress import History, Progress, Stop

@@ -7,8 +7,9 @@ import pytest
 from optimality import sample
 
 from fastlr import LogisticRegression
+from fastlr.data.block import labelled
 from fastlr.data.checks import pack
-from fastlr.data.design import MemoryDesign, labelled
+from fastlr.data.design import MemoryDesign
 from fastlr.solvers.fit import Settings, combine, fit
 from fastlr.support.errors import InputError, Option
 

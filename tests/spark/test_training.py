@@ -109,7 +109,7 @@ def test_a_label_that_the_sample_misses_starts_at_its_base_rate(frame):
 
 
 def test_wide_sums_go_up_a_tree_and_all_is_released(spark, frame, data, monkeypatch):
-    monkeypatch.setattr(training, "ROUND", 0)  # conjugate gradients, as on wide data
+    monkeypatch.setattr(design, "ROUND", 0)  # conjugate gradients, as on wide data
     monkeypatch.setattr(design, "DRIVER_BYTES", 5000)
     monkeypatch.setattr(design, "BROADCAST_BYTES", 1000)
     context, made = spark.sparkContext, []
@@ -121,13 +121,13 @@ def test_wide_sums_go_up_a_tree_and_all_is_released(spark, frame, data, monkeypa
     assert "hessian_product" in {each.name for each in model.rounds_}
     assert made
     assert not any(each._jbroadcast.isValid() or Path(each._path).exists() for each in made)
-    with pytest.raises(ValueError, match="every row has a weight of zero"):
+    with pytest.raises(ValueError, match="weight is zero for every row"):
         LogisticRegression(weightCol="weight").fit(frame.withColumn("weight", F.lit(0)))
     assert set(context._jsc.getPersistentRDDs()) == cached
 
 
 def test_tall_rows_that_one_task_could_hold_are_left_to_all_cores(frame, data, monkeypatch):
-    monkeypatch.setattr(training, "ROUND", 1000)
+    monkeypatch.setattr(training, "LITTLE_WORK", 1000)
     monkeypatch.setattr(training, "TALL", 2)
     model = LogisticRegression(C=0.02).fit(frame)
     assert model.rounds_
@@ -141,7 +141,7 @@ def test_a_fit_that_ends_above_tol_says_so(frame):
 
 
 def test_executors_import_neither_scikit_learn_nor_mllib():
-    modules = ", ".join(f"fastlr.spark.{m}" for m in ("design", "packing", "sample", "scoring"))
+    modules = ", ".join(f"fastlr.spark.{m}" for m in ("design", "packing", "pieces", "udf"))
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "fastlr.spark.udf" in loaded

@@ -7,11 +7,6 @@ from sklearn.metrics import accuracy_score, log_loss, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 
 from fastlr import LogisticRegression
-from fastlr.data.checks import pack
-from fastlr.data.design import Design, MemoryDesign, labelled
-from fastlr.solvers.fit import Settings
-from fastlr.training.pipeline import Recipe, train
-from fastlr.training.search import Fold, Grid
 
 X, y = matrix(300, 20)
 
@@ -47,26 +42,32 @@ def test_auto_gets_past_the_values_at_which_l1_leaves_nothing():
     assert model.score(X, y) > 0.8
 
 
-class Elsewhere(Design):
-    """Rows that the solvers can reach only through sums."""
-
-    def __init__(self, rows):
-        self.inner = MemoryDesign(labelled(pack(X[rows]), y[rows]))
-        self.shape = self.inner.shape
-
-    def total(self, task, *args):
-        return self.inner.total(task, *args)
+@pytest.mark.parametrize("options", [{}, {"threshold": "f1"}, {"C": "auto"}])
+def test_a_warm_start_counts_with_folds_too(options):
+    model = LogisticRegression(warm_start=True, **options)
+    assert model.fit(X, y).n_iter_[0] > model.fit(X, y).n_iter_[0]
 
 
-def test_rows_that_are_not_in_memory_give_the_same_model():
-    kept, held = np.arange(200), np.arange(200, 300)
-    grid = Grid(np.logspace(-4, 4, 17), np.zeros(1), hasty=True)
-    recipe = Recipe(np.arange(2), "binary", Settings(), grid, threshold="f1")
-    fold = Fold(Elsewhere(kept), labelled(pack(X[held]), y[held]))
-    found = train(recipe, Elsewhere(slice(None)), [fold], None)
-    expected = LogisticRegression(C="auto", threshold="f1", cv=[(kept, held)]).fit(X, y)
-    assert (found.C, *found.threshold) == pytest.approx((expected.C_, expected.threshold_))
-    assert_allclose(found.fit.coefficients[:-1].T, expected.coef_, atol=1e-6)
+@pytest.mark.parametrize(
+    "options", [{"threshold": ("recall", 0.9)}, {"negative_rate": 0.5, "cv": 3}]
+)
+def test_a_positive_first_class_mirrors_a_positive_second(options):
+    first = LogisticRegression(positive=0, **options).fit(X, y, validation=(X[:99], y[:99]))
+    second = LogisticRegression(**options).fit(X, 1 - y, validation=(X[:99], 1 - y[:99]))
+    assert (first.positive_, second.positive_) == (0, 1)
+    assert_allclose(first.coef_, -second.coef_, atol=1e-7)
+    assert first.threshold_ == pytest.approx(second.threshold_)
+    assert first.validation_ == pytest.approx(second.validation_)
+    assert (first.predict(X) == 1 - second.predict(X)).all()
+    assert first.explain(X[0]).logit == pytest.approx(second.explain(X[0]).logit)
+
+
+def test_time_holds_out_the_later_rows():
+    days = np.datetime64("2024-01-01") + np.random.default_rng(0).permutation(300)
+    later = days >= np.sort(days)[240]
+    expected = LogisticRegression(cv=[(~later, later)]).fit(X, y).validation_
+    found = LogisticRegression(cv=0.2).fit(X, y, time=days).validation_
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,8 @@ def test_rows_that_are_not_in_memory_give_the_same_model():
         ({}, {"validation": (X, y), "offset": X[:, 0]}, "its own offset"),
         ({"cv": 3}, {"groups": [1, 2]}, "groups"),
         ({"cv": [([0, 1], [300])]}, {}, "does not fit"),
+        ({}, {"time": X[:5, 0]}, "time has shape"),
+        ({}, {"time": X[:, 0], "groups": y}, "not both"),
         ({"cv": iter([])}, {}, "no folds"),
         ({"C": "auto"}, {"groups": np.zeros(300)}, "too few"),
     ],

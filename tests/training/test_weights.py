@@ -6,7 +6,7 @@ from sklearn.metrics import recall_score
 
 from fastlr import LogisticRegression
 from fastlr.data.checks import pack
-from fastlr.data.design import labelled
+from fastlr.labels.task import Task
 from fastlr.training.weights import sample_negatives
 
 random = np.random.default_rng(0)
@@ -17,7 +17,8 @@ Y = X @ [[1, 1], [0.5, -0.5]] - [4, 3] + random.logistic(size=(100_000, 2)) > 0
 @pytest.mark.parametrize("form", [np.array, sparse.csr_matrix])
 def test_the_sample_has_every_positive_and_the_weight_of_all(form):
     weights = np.arange(100_000) % 3
-    sample = sample_negatives(labelled(pack(X), form(Y), None, weights), 0.1, random)
+    task = Task(np.arange(2), exclusive=False)
+    sample = sample_negatives(task, 0.1, 0, task.block(form(Y), pack(X), weights))
     positive, counted = sparse.csr_array(sample.targets).sum(axis=1) > 0, Y[weights > 0].any(axis=1)
     assert positive.sum() == counted.sum()
     assert (~positive).sum() == round(0.1 * (~counted).sum())

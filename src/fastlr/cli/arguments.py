@@ -155,6 +155,7 @@ def _train(parser: _Parser) -> None:
     add = parser.add_argument_group("validation").add_argument
     add("--cv", type=_folds, metavar="K", help="K folds, or a share to hold out such as 0.2")
     add("--time", metavar="COL", help="validate on rows that are later by this column")
+    add("--group", metavar="COL", help="hold out together the rows that share this, such as a user")
     add("--valid", action="append", metavar="FILE", help="validate on this file instead")
     add("--threshold", type=_threshold, metavar="T", help="0.3, f1, precision=0.9 or recall=0.8")
 

@@ -13,45 +13,35 @@ from fastlr.support.errors import Option, Worded
 # Seconds before progress appears, and between its redraws.
 PROGRESS_DELAY, PROGRESS_INTERVAL = 0.5, 0.2
 
-# The parts of a message that are the user's own words: quotations, and a list of their columns.
-_USERS_OWN = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|its columns are .*)""")
-# A Python parameter whose flag has its name: `C=`, or a name that is no ordinary word.
-_PARAMETER = re.compile(
-    r"(?<!\S)(?:(?:C|cv|tol|degree|threshold|n_features|min_df|memory|scratch)="
-    r"|^(?:bins|degree)(?= must)|(?:n_features|negative_rate|class_weight)(?= ))"
-)
-_REWORDINGS = {
-    r" \(\w+=\w* in Python\)": "",
-    r"(declare it|train with the column as) categorical": "train with it in --categorical",
-    r"(?<!\S)sample_weight(?!\S)": "--weight",
-    r"ngram_range=\(1, (\d+)\)": r"--ngrams=\1",
-    r"^y (?=has|holds|contains)": "the label column ",
-    r"\. y holds": ". The label column holds",
-}
-
-
-_SWITCHES = {
+# The options whose flag is not their name: first those with a value, then the others.
+FLAGS = {
     ("header", False): "--no-header",
     ("dayfirst", True): "--day-first",
     ("dayfirst", False): "--month-first",
     ("zero_based", True): "--zero-based",
     ("zero_based", False): "--one-based",
+    "dayfirst": "--day-first or --month-first",
+    "zero_based": "--zero-based or --one-based",
+    "y": "the label column",
+    "sample_weight": "--weight",
+    "groups": "--group",
+    "ngram_range": "--ngrams",
+    "random_state": "--seed",
+    "n_jobs": "--threads",
+    "validation": "--valid",
 }
 
 
-def _flag(option: Option) -> str:
-    value = "" if option.value in (None, ...) else f" {option.value}"
-    return _SWITCHES.get(option, f"--{option.name.replace('_', '-')}{value}")
-
-
-def _with_flags(message: str) -> str:
-    """The library's message, naming the command line's options instead of Python's."""
-    parts = _USERS_OWN.split(message)
-    for at in range(0, len(parts), 2):
-        for pattern, wording in _REWORDINGS.items():
-            parts[at] = re.sub(pattern, wording, parts[at])
-        parts[at] = _PARAMETER.sub(lambda name: f"--{name[0].replace('_', '-')}", parts[at])
-    return re.sub(r"(--[\w-]+)=(?![\w\"])", r"\1", "".join(parts))
+def flag(option: Option) -> str:
+    """An option as it is typed on the command line."""
+    name, value = option
+    if isinstance(value, bool) and (name, value) in FLAGS:
+        return FLAGS[name, value]
+    spelt = FLAGS.get(name, f"--{name.replace('_', '-')}")
+    if value is None or value is ... or value is True:
+        return spelt
+    value = value[-1] if name == "ngram_range" else value
+    return f"{spelt} {value}" if re.fullmatch(r"[\w.+-]+", str(value)) else f'{spelt} "{value}"'
 
 
 def printable(text: object) -> str:
@@ -61,9 +51,7 @@ def printable(text: object) -> str:
 
 def _show(level: str, message: object) -> None:
     over_progress = "\r\x1b[K" if sys.stderr.isatty() else ""
-    line = printable(
-        _with_flags(message.spelt(_flag) if isinstance(message, Worded) else str(message))
-    )
+    line = printable(message.spelt(flag) if isinstance(message, Worded) else message)
     print(f"{over_progress}fastlr: {level}: {line}", file=sys.stderr)
 
 

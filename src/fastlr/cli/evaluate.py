@@ -11,7 +11,6 @@ from fastlr.cli.batches import one_row, pieces
 from fastlr.cli.console import aligned, printable, progress
 from fastlr.cli.inputs import for_model, load_model
 from fastlr.cli.outputs import check_output
-from fastlr.labels.classes import encode
 from fastlr.metrics.evaluation import Evaluation
 from fastlr.readers.rows import Rows
 from fastlr.report import tables
@@ -30,7 +29,7 @@ def run(args: Namespace) -> None:
     evaluation, worst = Evaluation(predictor), WorstMistakes(predictor)
     n_read = 0
     with progress("evaluating") as count:
-        for rows in columns.labelled_batches(source, predictor.classes, predictor.kind):
+        for rows in columns.labelled(source, predictor.task):
             if len(rows.y):
                 _score(rows, n_read, evaluation, worst, args.threads)
             n_read += len(rows.present)
@@ -49,7 +48,7 @@ def _score(
     rows: Rows, n_before: int, evaluation: Evaluation, worst: WorstMistakes, n_jobs: int | None
 ) -> None:
     predictor = evaluation.predictor
-    targets = encode(rows.y, predictor.classes, predictor.kind)
+    targets = predictor.task.encode(rows.y)
     numbers = n_before + 1 + np.flatnonzero(rows.present)
     for part, logits in pieces(predictor, rows, n_jobs):
         weights = None if rows.weights is None else rows.weights[part]

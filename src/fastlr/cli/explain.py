@@ -55,9 +55,9 @@ def _row_of_file(predictor: Predictor, args: Namespace) -> Any:
 
 def _predicted(predictor: Predictor, row: Any) -> list[Any]:
     """The class or labels chosen for a row, or else the likeliest label."""
-    logits = predictor.logits([row] if isinstance(row, str) else row)
+    logits = predictor.logits(predictor.featurizer.as_batch(row))
     choices = predictor.choices(logits)
-    numbers = np.flatnonzero(choices) if predictor.multilabel else choices
+    numbers = choices if predictor.task.exclusive else np.flatnonzero(choices)
     return predictor.classes[numbers if len(numbers) else logits.argmax(axis=1)].tolist()
 
 

@@ -5,6 +5,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from fastlr.cells.names import find_column, folded, matching_columns
 from fastlr.predictor import Predictor
@@ -21,7 +22,7 @@ TEXT_NAME = re.compile(
 
 
 def open_source(
-    paths: Sequence[str], args: Namespace, expect: Sequence[str], predicting: bool = False
+    paths: Sequence[str], args: Namespace, expect: Sequence[str], **more: Any
 ) -> Source:
     return Source(
         paths,
@@ -32,8 +33,8 @@ def open_source(
         dayfirst=args.dayfirst,
         zero_based=args.zero_based,
         expect=[part for name in expect for part in (name, *name.split(","))],
-        predicting=predicting,
         n_jobs=args.threads,
+        **more,
     )
 
 
@@ -53,8 +54,9 @@ def for_model(
     kinds = _kinds(predictor, args.text)
     labels = (args.label or _trained_labels(predictor)) if labelled else []
     expect = [*kinds, *keep, *labels, *(LABEL_NAMES if labelled else ())] if kinds else []
-    source = open_source(args.data, args, expect, predicting=True)
-    columns = Columns(predictor.input, n_columns=predictor.n_features)
+    trained = predictor.reading | {"columns": predictor.featurizer.spellings}
+    source = open_source(args.data, args, expect, predicting=True, trained=trained)
+    columns = Columns(input=predictor.input, n_columns=predictor.n_features)
     if labelled:
         columns = _with_labels(columns, source, predictor, args)
     columns = replace(columns, carried=dict.fromkeys(named(source, keep), source.as_written))
@@ -75,13 +77,12 @@ def for_model(
 def _kinds(predictor: Predictor, text: str | None) -> dict[str, str]:
     if predictor.input == "text":
         return {text or predictor.text_column or "text": "string"}
-    if predictor.input == "table":
-        return predictor.featurizer.kinds  # type: ignore[union-attr]
-    return dict.fromkeys(predictor.feature_names or (), "number")
+    return predictor.featurizer.kinds
 
 
 def _trained_labels(predictor: Predictor) -> list[str]:
-    by_name = predictor.kind == "labels" and predictor.classes.dtype.kind in "OU"
+    task = predictor.task
+    by_name = not (task.exclusive or task.lists) and predictor.classes.dtype.kind in "OU"
     return predictor.label_columns or (predictor.classes.tolist() if by_name else [])
 
 
@@ -93,7 +94,7 @@ def _with_labels(
     numbered_columns = any(re.fullmatch(r"column\d+", name) for name in trained)
     given = args.label or (trained if usable or numbered_columns else [])
     text = list(_kinds(predictor, args.text)) if predictor.input == "text" else []
-    separators = separators_for(predictor.classes) if predictor.multilabel else ""
+    separators = "" if predictor.task.exclusive else separators_for(predictor.classes)
     return replace(
         columns,
         labels=find_labels(source, given, text),

@@ -46,7 +46,7 @@ def _answers(
     predictor: Predictor, names: pa.Array, logits: np.ndarray, top: int | None
 ) -> dict[str, Any]:
     choices = predictor.choices(logits)
-    if predictor.multilabel:
+    if not predictor.task.exclusive:
         chosen = names.take(from_numpy(choices.nonzero()[1]))
         answers = {"label": lists(chosen, choices.sum(axis=1))}
     else:

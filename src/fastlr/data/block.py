@@ -1,12 +1,17 @@
 """A block of labelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from fastlr.data.matrix import Matrix
+from fastlr.data.matrix import Matrix, per_lane
 from fastlr.kernels import core
+from fastlr.support.errors import InputError, Option
+
+# With at least this share of the rows, giving the others no weight beats a copy of the matrix.
+COPY_BELOW = 0.6
 
 
 @dataclass(eq=False)
@@ -18,6 +23,8 @@ class Block:
     n_lanes: int
     weights: np.ndarray | None = None  # float64
     offsets: np.ndarray | None = None  # rows × lanes, float64
+    places: np.ndarray | None = None  # float64: the rows' times or keys, by which folds go
+    first_row: int = 0  # the number, among all the rows, of the first that it was made from
     # The coefficients last evaluated, and the rows' curvature there.
     _memo: tuple[np.ndarray, np.ndarray] | None = field(default=None, init=False, repr=False)
 
@@ -25,9 +32,71 @@ class Block:
     def softmax(self) -> bool:
         return bool(self.targets.ndim == 1)
 
+    @property
+    def n_rows(self) -> int:
+        return self.matrix.n_rows
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    @classmethod
+    def stack(cls, parts: Sequence["Block"], n_jobs: int | None = None) -> "Block":
+        """The rows of whole blocks, as one."""
+        targets: Any = [part.targets for part in parts]
+        if isinstance(targets[0], np.ndarray):
+            targets = np.concatenate(targets)
+        else:
+            from scipy.sparse import vstack
+
+            targets = vstack(targets, format="csc")
+        matrix = Matrix.stack([part.matrix for part in parts], n_jobs)
+        whole = cls(matrix, targets, parts[0].n_lanes)
+        if any(part.weights is not None for part in parts):
+            whole.weights = np.concatenate([part.row_weights for part in parts])
+        for name in ("offsets", "places"):
+            if getattr(parts[0], name) is not None:
+                setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
+        return whole
+
     def __getitem__(self, rows: slice) -> "Block":
-        weights, offsets = (None if a is None else a[rows] for a in (self.weights, self.offsets))
-        return Block(self.matrix[rows], self.targets[rows], self.n_lanes, weights, offsets)
+        return self._rows(self.matrix[rows], rows)
+
+    def take(self, rows: np.ndarray) -> "Block":
+        """A copy of these rows."""
+        return self._rows(self.matrix.take(rows), rows)
+
+    def _rows(self, matrix: Matrix, rows: Any) -> "Block":
+        arrays = self.weights, self.offsets, self.places
+        weights, offsets, places = (None if array is None else array[rows] for array in arrays)
+        return Block(
+            matrix, self.targets[rows], self.n_lanes, weights, offsets, places, self.first_row
+        )
+
+    def counted(self, counts: np.ndarray, copy_below: float = COPY_BELOW) -> "Block":
+        """With each row's weight times its count, which may be zero."""
+        block, rows = self, np.flatnonzero(counts)
+        if len(rows) < copy_below * len(counts):
+            block, counts = self.take(rows), counts[rows]
+        return block if (counts == 1).all() else replace(block, weights=block.row_weights * counts)
+
+    def drawn(self, share: float, seed: int = 0) -> np.ndarray:
+        """Whether each row is in a sample of this share."""
+        if share >= 1:
+            return np.full(self.n_rows, True)
+        return self.random(seed).random(self.n_rows) < share
+
+    def random(self, seed: int) -> np.random.Generator:
+        """The same numbers whenever this block is met, as Spark may make it again."""
+        return np.random.default_rng([seed, self.first_row, self.n_rows])
+
+    def with_matrix(self, matrix: Matrix) -> "Block":
+        if matrix.n_rows != self.n_rows:
+            raise ValueError(f"X has {matrix.n_rows:,} rows, but y has {self.n_rows:,}")
+        return replace(self, matrix=matrix)
+
+    def without_columns(self) -> "Block":
+        return replace(self, matrix=Matrix.without_columns(self.n_rows, self.matrix.n_jobs))
 
     def with_lanes(self, lanes: np.ndarray) -> "Block":
         """Only these lanes. Under softmax, rows of the other classes must have no weight."""
@@ -64,3 +133,39 @@ class Block:
 
     def weigh(self, values: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         return values if self.weights is None else values * self.weights[rows, None]
+
+
+def labelled(
+    matrix: Matrix,
+    targets: Any,
+    n_classes: int | None = None,
+    weights: np.ndarray | None = None,
+    offsets: np.ndarray | None = None,
+) -> Block:
+    """A block whose labels, weights and offsets are checked against the matrix and each other.
+
+    `targets` holds class numbers below `n_classes`, for softmax. Without `n_classes` it holds a 0/1
+    column for each label, dense or sparse; a single one may be a vector.
+    """
+    n_rows = matrix.n_rows
+    if targets.shape[0] != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {targets.shape[0]}")
+    if not isinstance(targets, np.ndarray):
+        targets = targets.astype(bool).astype(np.uint8).tocsc()
+    elif n_classes is None:
+        targets = np.ascontiguousarray(targets != 0).view(np.uint8)
+        targets = targets[:, None] if targets.ndim == 1 else targets
+    elif targets.ndim != 1 or (n_rows and not 0 <= targets.min() <= targets.max() < n_classes):
+        raise ValueError(f"class numbers must be a vector of 0..{n_classes - 1}")
+    else:
+        targets = np.require(targets, np.int32, ["C", "A"])
+    n_lanes = n_classes or targets.shape[1]
+    if weights is not None:
+        weights = np.require(weights, np.float64, ["C", "A"])
+        if weights.shape != (n_rows,):
+            raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},)")
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise InputError(Option("sample_weight"), " contains a negative, NaN or infinite value")
+    if offsets is not None:
+        offsets = per_lane(offsets, (n_rows, n_lanes))
+    return Block(matrix, targets, n_lanes, weights, offsets)

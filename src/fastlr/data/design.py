@@ -1,22 +1,25 @@
 """The training data as sums over blocks of rows: the seam between solvers and where rows live."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from math import ceil, inf, sqrt
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from fastlr.data import passes
 from fastlr.data.block import Block
 from fastlr.data.centring import Shift, block_levels, far_levels
-from fastlr.data.matrix import Matrix, per_lane
+from fastlr.data.matrix import Matrix
 from fastlr.data.passes import Sums
 from fastlr.kernels import core
 from fastlr.support import threads
 from fastlr.support.lazy import cached_property
+
+Change = Callable[[Block], Block]
+Result = TypeVar("Result")
 
 # Work in one call of a kernel, about a twentieth of a second: Ctrl-C is heard between calls.
 WORK_PER_BLOCK = 50_000_000
@@ -42,8 +45,31 @@ class Shape:
     @classmethod
     def of(cls, block: Block) -> "Shape":
         matrix = block.matrix
-        sizes = matrix.n_rows, matrix.n_columns, block.n_lanes, block.softmax, matrix.nnz
-        return cls(*sizes, dense=matrix.indptr is None, ones=matrix.values is None)
+        return cls(
+            n_rows=matrix.n_rows,
+            n_columns=matrix.n_columns,
+            n_lanes=block.n_lanes,
+            softmax=block.softmax,
+            nnz=matrix.nnz,
+            dense=matrix.indptr is None,
+            ones=matrix.values is None,
+        )
+
+    def __add__(self, other: "Shape") -> "Shape":
+        """That of the rows of both."""
+        return replace(
+            self,
+            n_rows=self.n_rows + other.n_rows,
+            nnz=self.nnz + other.nnz,
+            dense=self.dense and other.dense,
+            ones=self.ones and other.ones,
+        )
+
+    @property
+    def bytes_to_fit(self) -> int:
+        """What the rows take while they are solved in memory."""
+        per_entry = 4 if self.ones else 8 if self.dense else 12
+        return self.nnz * per_entry + self.n_rows * (16 + 9 * self.n_lanes)
 
     @property
     def work(self) -> float:
@@ -53,17 +79,38 @@ class Shape:
 
 
 class Design(ABC):
-    """Anything that can sum a pass over its blocks: memory, files or a cluster."""
+    """Anything that can sum a pass over its blocks: memory, files or a cluster.
+
+    Solvers need only `total`. Training also needs `mapped` and `gathered`.
+    """
 
     shape: Shape
+    room: float = inf  # bytes of rows that may be `gathered`
+    start_share: float = 0.0  # of the rows, whose fit in memory is a good start for all of them
 
     @abstractmethod
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
         """`task(blocks, *args)` summed over runs of blocks that together hold each row once."""
 
-    def mapped(self, change: Callable[[Block], Block]) -> "Design":
-        """Every block after `change`, which keeps the rows and the columns."""
-        return _Mapped(self, self.shape, _call, change)
+    def totals(self, task: Callable[..., Sums], items: Sequence[Any]) -> Iterator[Sums]:
+        """`total(task, item)` for each item in turn."""
+        return (self.total(task, item) for item in items)
+
+    def mapped(self, change: Change) -> "Design":
+        """Every block after `change`, which keeps the columns and the lanes."""
+        raise NotImplementedError
+
+    def gathered(self, change: Change) -> Block:
+        """What `change` keeps of every block, in order, as one in memory."""
+        raise NotImplementedError
+
+    def in_memory(self, change: Change, function: "Callable[[Design], Result]") -> Result:
+        """`function` of the `gathered` rows, called wherever there is room for them."""
+        return function(MemoryDesign(block := self.gathered(change), block.matrix.n_jobs))
+
+    def loaded(self, n_designs: int) -> "Design":
+        """In memory, where the quicker methods can have the rows, if this many would fit."""
+        return self
 
     @cached_property
     def centred(self) -> "tuple[Design, Shift] | None":
@@ -126,10 +173,6 @@ class _Mapped(Design):
         return self.source.total(_on_changed, *self.change, task, *args)
 
 
-def _call(block: Block, change: Callable[[Block], Block]) -> Block:
-    return change(block)
-
-
 def _on_changed(
     blocks: Iterable[Block], change: Callable, argument: Any, task: Callable[..., Sums], *args: Any
 ) -> Sums:
@@ -173,8 +216,17 @@ class MemoryDesign(Design):
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
         return total_on_threads(self.runs, task, *args)
 
-    def mapped(self, change: Callable[[Block], Block]) -> "MemoryDesign":
+    def totals(self, task: Callable[..., Sums], items: Sequence[Any]) -> Iterator[Sums]:
+        """An item for each thread, which spares adding up their sums."""
+        count = threads.count(self.n_jobs, self.shape.nnz)
+        for first in range(0, len(items), count):
+            yield from threads.run(partial(task, [self.block]), items[first : first + count], count)
+
+    def mapped(self, change: Change) -> "MemoryDesign":
         return MemoryDesign(change(self.block), self.n_jobs)
+
+    def gathered(self, change: Change) -> Block:
+        return change(self.block)
 
     def _far_levels(self) -> np.ndarray | None:
         columns, levels = far_levels(self.block.matrix)
@@ -209,39 +261,3 @@ class MemoryDesign(Design):
 
     def frozen(self, coefficients: np.ndarray) -> "MemoryDesign":
         return MemoryDesign(self.block.frozen(coefficients), self.n_jobs)
-
-
-def labelled(
-    matrix: Matrix,
-    targets: Any,
-    n_classes: int | None = None,
-    weights: np.ndarray | None = None,
-    offsets: np.ndarray | None = None,
-) -> Block:
-    """A block whose labels, weights and offsets are checked against the matrix and each other.
-
-    `targets` holds class numbers below `n_classes`, for softmax. Without `n_classes` it holds a 0/1
-    column for each label, dense or sparse; a single one may be a vector.
-    """
-    n_rows = matrix.n_rows
-    if targets.shape[0] != n_rows:
-        raise ValueError(f"X has {n_rows} rows, but y has {targets.shape[0]}")
-    if not isinstance(targets, np.ndarray):
-        targets = targets.astype(bool).astype(np.uint8).tocsc()
-    elif n_classes is None:
-        targets = np.ascontiguousarray(targets != 0).view(np.uint8)
-        targets = targets[:, None] if targets.ndim == 1 else targets
-    elif targets.ndim != 1 or (n_rows and not 0 <= targets.min() <= targets.max() < n_classes):
-        raise ValueError(f"class numbers must be a vector of 0..{n_classes - 1}")
-    else:
-        targets = np.require(targets, np.int32, ["C", "A"])
-    n_lanes = n_classes or targets.shape[1]
-    if weights is not None:
-        weights = np.require(weights, np.float64, ["C", "A"])
-        if weights.shape != (n_rows,):
-            raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},)")
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("sample_weight contains a negative, NaN or infinite value")
-    if offsets is not None:
-        offsets = per_lane(offsets, (n_rows, n_lanes))
-    return Block(matrix, targets, n_lanes, weights, offsets)

@@ -11,12 +11,15 @@ from typing import Self, TypeVar
 
 import psutil
 
+from fastlr.labels.task import Task
 from fastlr.solvers.fit import LANES_PER_GROUP
 from fastlr.support import threads
+from fastlr.support.errors import InputError, InputWarning, Option
 
 Item = TypeVar("Item")
 
 MB = 2**20
+MEMORY, N_FEATURES = Option("memory", ...), Option("n_features", ...)
 # Python with its libraries loaded, and what each thread needs to read and featurise a batch.
 LIBRARIES, PER_THREAD = 200 * MB, 64 * MB
 # The least that is set aside for vocabularies, coefficients and samples, whatever the budget.
@@ -35,7 +38,7 @@ def parse_size(size: str | float) -> int:
     found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(?:([KMGT])I?)?B?", str(size).strip().upper())
     count = int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " ")) if found else 0
     if count < 1024:  # most likely gigabytes without their G
-        raise ValueError(f"memory= takes a size with its unit, such as 4G or 500M, not {size!r}")
+        raise InputError(MEMORY, f" takes a size with its unit, such as 4G or 500M, not {size!r}")
     return count
 
 
@@ -89,8 +92,8 @@ class Budget:
         fixed = LIBRARIES + n_jobs * PER_THREAD
         if memory < fixed + LEAST_ROOM:
             least = spelt(fixed + LEAST_ROOM)
-            message = f"memory= is less than Python and the smallest batches need: up to {least}"
-            warnings.warn(message, stacklevel=4)
+            message = f" is less than Python and the smallest batches need: up to {least}"
+            warnings.warn(InputWarning(MEMORY, message), stacklevel=5)
         return cls(n_jobs, max(min(memory, LIBRARIES + available()) - fixed, LEAST_ROOM))
 
     @property
@@ -105,22 +108,27 @@ class Budget:
         """The batches, for as long as what is learnt from them could double once more."""
         for batch in batches:
             if resident() - before > (self.for_batches + self.room) / 2:
-                raise ValueError(
-                    "there are too many distinct words or categories for memory= to hold; give "
-                    "more, or hash them into n_features= columns, such as "
-                    f"{self._most_columns(1):,}"
+                raise InputError(
+                    "there are too many distinct words or categories for ",
+                    MEMORY,
+                    " to hold; give more, or hash them into ",
+                    N_FEATURES,
+                    f" columns, such as {self._most_columns(1):,}",
                 )
             yield batch
 
-    def for_fit(self, n_columns: int, n_lanes: int, together: bool, folds: int) -> "Budget":
-        """What the solver leaves for rows, if any. Lanes are solved `together` under softmax."""
-        per_column = self._per_column(n_lanes, together, folds)
+    def for_fit(self, n_columns: int, task: Task, folds: int) -> "Budget":
+        """What the solver leaves for rows, if any."""
+        n_lanes = task.n_lanes
+        per_column = self._per_column(n_lanes, together=task.softmax, folds=folds)
         if (needed := n_columns * per_column) > self.room:
-            raise ValueError(
+            raise InputError(
                 f"{n_columns:,} features for {n_lanes:,} set{'s' * (n_lanes > 1)} of coefficients "
-                f"need {spelt(needed - self.room + MB)} more than memory= leaves; give more, or "
-                f"keep to {self.room // per_column:,} features, as n_features= does by hashing "
-                "text and categories"
+                f"need {spelt(needed - self.room + MB)} more than ",
+                MEMORY,
+                f" leaves; give more, or keep to {self.room // per_column:,} features, as ",
+                N_FEATURES,
+                " does by hashing text and categories",
             )
         return self.less(needed)
 

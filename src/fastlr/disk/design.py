@@ -1,21 +1,25 @@
 """A design whose blocks are in scratch files: each pass reads them again, one at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
-
-import numpy as np
-from scipy.sparse import vstack
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple, Self
 
 from fastlr.data.block import Block
-from fastlr.data.design import Design, Shape, total_on_threads
+from fastlr.data.design import Change, Design, MemoryDesign, Shape, total_on_threads
 from fastlr.data.matrix import Matrix
 from fastlr.data.passes import Sums
+from fastlr.disk.budget import Budget
 from fastlr.disk.scratch import Loader, Scratch
-from fastlr.training.weights import weights_of
 
-# Takes a block and its rows' places among the folds, and gives the rows to keep.
-Change = Callable[[Block, Any], Block]
+# The share of the room for rows that are solved in memory. They take twice their size while they
+# are gathered, and again when solved.
+SOLVED_SHARE = 0.2
+# The largest share of the rows that is fitted for a start.
+START_SHARE = 0.1
+# Copies of the explicit Hessian that a Cholesky step holds, besides one for each thread.
+HESSIAN_COPIES = 4
 
 
 class Stored(NamedTuple):
@@ -23,94 +27,76 @@ class Stored(NamedTuple):
 
     file: int
     shape: Shape
+    first_row: int
     arrays: list[Loader]  # as in `_arrays`
-    places: Loader
 
-    def load(self) -> Block:
-        indptr, indices, values, targets, weights, offsets = (load() for load in self.arrays)
-        matrix = Matrix(self.shape.n_rows, self.shape.n_columns, indptr, indices, values, 1)
-        return Block(matrix, targets, self.shape.n_lanes, weights, offsets)
+    def load(self, places: bool = False) -> Block:
+        """A pass has no use for the rows' `places`."""
+        indptr, indices, values, targets, weights, offsets = (load() for load in self.arrays[:-1])
+        return Block(
+            Matrix(self.shape.n_rows, self.shape.n_columns, indptr, indices, values, n_jobs=1),
+            targets=targets,
+            n_lanes=self.shape.n_lanes,
+            weights=weights,
+            offsets=offsets,
+            places=self.arrays[-1]() if places else None,
+            first_row=self.first_row,
+        )
 
 
 def _arrays(block: Block) -> list[Any]:
-    matrix = block.matrix
-    return [
-        matrix.indptr,
-        matrix.indices,
-        matrix.values,
-        block.targets,
-        block.weights,
-        block.offsets,
+    rows = block.matrix.indptr, block.matrix.indices, block.matrix.values
+    return [*rows, block.targets, block.weights, block.offsets, block.places]
+
+
+def _store(scratch: Scratch, file: int, block: Block, known: dict[int, Loader]) -> Stored:
+    """`known` has the arrays that are stored already, by identity."""
+    compact = _arrays(replace(block, matrix=block.matrix.compact()))
+    arrays = [
+        known.get(id(array)) or scratch.put(file, narrow)
+        for array, narrow in zip(_arrays(block), compact, strict=True)
     ]
-
-
-def _compact(block: Block) -> list[Any]:
-    return _arrays(replace(block, matrix=block.matrix.compact()))
+    return Stored(file, Shape.of(block), block.first_row, arrays)
 
 
 class DiskDesign(Design):
-    def __init__(self, scratch: Scratch, blocks: Sequence[Stored], passes: list[str]) -> None:
-        self.scratch, self.blocks = scratch, blocks
-        self.passes = passes  # the name of each one made, shared with the designs made from this
-        shapes = [block.shape for block in blocks]
-        self.shape = replace(
-            shapes[0],
-            n_rows=sum(shape.n_rows for shape in shapes),
-            nnz=sum(shape.nnz for shape in shapes),
-            ones=all(shape.ones for shape in shapes),
-        )
+    def __init__(self, scratch: Scratch, budget: Budget, blocks: Sequence[Stored]) -> None:
+        self.scratch, self.budget, self.blocks, self.room = scratch, budget, blocks, budget.room
+        shape = reduce(add, (block.shape for block in blocks))
+        self.shape = replace(shape, solver_bytes=budget.room / 2 / (HESSIAN_COPIES + budget.n_jobs))
+        self._solved_share = SOLVED_SHARE * budget.room / max(shape.bytes_to_fit, 1)
+        self.start_share = min(self._solved_share, START_SHARE)
 
     @classmethod
-    def write(cls, scratch: Scratch, blocks: Iterable[tuple[Block, Any]]) -> "DiskDesign":
-        """Store whole blocks, each with its rows' places or None."""
-        stored = []
-        for number, (block, places) in enumerate(blocks):
-            file = number % scratch.n_files
-            arrays = [scratch.put(file, array) for array in _compact(block)]
-            stored.append(Stored(file, Shape.of(block), arrays, scratch.put(file, places)))
-        return cls(scratch, stored, [])
+    def write(cls, scratch: Scratch, budget: Budget, blocks: Iterable[Block]) -> Self:
+        stored, n_rows = [], 0
+        for number, block in enumerate(blocks):
+            block.first_row, n_rows = n_rows, n_rows + block.n_rows
+            stored.append(_store(scratch, number % scratch.n_files, block, {}))
+        return cls(scratch, budget, stored)
 
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
-        self.passes.append(task.__name__)
+        self.scratch.passes += 1
         runs = [
             map(Stored.load, [block for block in self.blocks if block.file == file])
             for file in range(min(self.scratch.n_files, len(self.blocks)))
         ]
         return total_on_threads(runs, task, *args)
 
-    def read(self) -> Iterator[tuple[Block, Any]]:
-        """Each block with its places, in order."""
-        return ((stored.load(), stored.places()) for stored in self.blocks)
-
-    def changed(self, change: Change) -> "DiskDesign":
-        """Every block after `change`. Only the arrays that it has replaced are written."""
+    def mapped(self, change: Change) -> "DiskDesign":
+        """Only the arrays that `change` has replaced are written."""
         blocks = []
-        for old, (block, places) in zip(self.blocks, self.read(), strict=True):
-            new = change(block, places)
-            same = dict(zip(map(id, _arrays(block)), old.arrays, strict=True))
-            arrays = [
-                same.get(id(array)) or self.scratch.put(old.file, compact)
-                for array, compact in zip(_arrays(new), _compact(new), strict=True)
-            ]
-            whole = new.matrix.n_rows == block.matrix.n_rows
-            blocks.append(
-                Stored(old.file, Shape.of(new), arrays, old.places if whole else lambda: None)
-            )
-        return DiskDesign(self.scratch, blocks, self.passes)
-
-    def mapped(self, change: Callable[[Block], Block]) -> "DiskDesign":
-        return self.changed(lambda block, _: change(block))
+        for stored in self.blocks:
+            block = stored.load(places=True)
+            known = dict(zip(map(id, _arrays(block)), stored.arrays, strict=True))
+            blocks.append(_store(self.scratch, stored.file, change(block), known))
+        return DiskDesign(self.scratch, self.budget, blocks)
 
     def gathered(self, change: Change) -> Block:
-        """What `change` keeps of every block, as one in memory."""
-        parts = [change(block, places) for block, places in self.read()]
-        matrix = Matrix.stack([part.matrix for part in parts], self.scratch.n_files)
-        targets: Any = [part.targets for part in parts]
-        dense = isinstance(targets[0], np.ndarray)
-        targets = np.concatenate(targets) if dense else vstack(targets, format="csc")
-        weights = offsets = None
-        if any(part.weights is not None for part in parts):
-            weights = np.concatenate([weights_of(part) for part in parts])
-        if parts[0].offsets is not None:
-            offsets = np.concatenate([part.offsets for part in parts if part.offsets is not None])
-        return Block(matrix, targets, self.shape.n_lanes, weights, offsets)
+        parts = [change(stored.load(places=True)) for stored in self.blocks]
+        return Block.stack(parts, self.budget.n_jobs)
+
+    def loaded(self, n_designs: int) -> Design:
+        if self._solved_share < n_designs:
+            return self
+        return MemoryDesign(self.gathered(lambda block: block), self.budget.n_jobs)

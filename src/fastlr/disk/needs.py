@@ -8,6 +8,7 @@ from fastlr.disk.budget import available, spelt
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.readers import Source
 from fastlr.readers.rows import Columns
+from fastlr.support.errors import InputError, Option
 
 # No data grows more than this many times between the file and the end of the fit.
 MOST_GROWTH = 200
@@ -24,9 +25,10 @@ def refuse_if_too_large(source: Source, columns: Columns, parameters: dict[str, 
         return
     growth = MATRIX_GROWTH if source.format == "libsvm" else _growth(source, columns, parameters)
     if size * growth > room:
-        raise ValueError(
+        raise InputError(
             f"{source.name} would need about {spelt(size * growth)} of memory, and {spelt(room)} "
-            f"is available; train from disk with --memory {spelt(room)}"
+            f"is available; train from disk with ",
+            Option("memory", spelt(room)),
         )
 
 
@@ -37,7 +39,7 @@ def _growth(source: Source, columns: Columns, parameters: dict[str, Any]) -> flo
     probe = first[:PROBE_ROWS]
     if not len(probe):
         return 0
-    texts = columns.features if columns.input == "text" else parameters.get("text", [])
+    texts = columns.texts
     options = TextOptions(parameters.get("ngram_range", (1, 2)))
     words = [probe[name].cast(pa.string()) for name in texts if not probe[name].type.num_fields]
     entries = sum(len(TextFeaturizer.fit(column, options, 1)[1].indices) for column in words)

@@ -16,6 +16,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csc_array
 
+from fastlr.support.errors import Option, Worded
+
 # Reads one stored array.
 Loader = Callable[[], Any]
 
@@ -29,12 +31,18 @@ def default_folder() -> str:
     return tempfile.gettempdir()
 
 
+class ScratchError(Worded, OSError):
+    def __init__(self, message: str) -> None:
+        super().__init__()
+        self.args = message, Option("scratch", ...)
+
+
 class Scratch:
     """One file for each thread, so that those of a pass never wait for one another."""
 
     def __init__(self, folder: str | os.PathLike[str] | None, n_files: int) -> None:
         self.folder = default_folder() if folder is None else os.fspath(folder)
-        self.n_files, self.size = n_files, 0
+        self.n_files, self.size, self.passes = n_files, 0, 0
         self._locks = [threading.Lock() for _ in range(n_files)]  # folds may be fitted side by side
 
     def __enter__(self) -> Self:
@@ -45,9 +53,9 @@ class Scratch:
                     for _ in range(self.n_files)
                 ]
             except OSError as error:
-                raise OSError(
+                raise ScratchError(
                     f'cannot write in "{self.folder}": {error.strerror}; name another folder for '
-                    "the packed rows with scratch="
+                    "the packed rows with "
                 ) from None
             self._opened = opened.pop_all()
         return self
@@ -72,9 +80,9 @@ class Scratch:
         except OSError as error:
             if error.errno not in FULL:
                 raise
-            raise OSError(
+            raise ScratchError(
                 f'no space is left in "{self.folder}" after {self.size / 1e6:,.0f} MB of packed '
-                f"rows ({error.strerror}); free some, or name another disk's folder with scratch="
+                f"rows ({error.strerror}); free some, or name another disk's folder with "
             ) from None
         self.size += array.nbytes
         return partial(self._read, number, start, array.shape, array.dtype)

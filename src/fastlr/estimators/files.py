@@ -1,52 +1,48 @@
-"""`fit_files`, and the steps that it shares with `fastlr train --memory`."""
+"""The one road from files to a model, for `fit_files` and `fastlr train` alike."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from fastlr.data.block import Block
 from fastlr.disk.budget import Budget, parse_size, resident, threads_within
-from fastlr.disk.census import take_census
-from fastlr.disk.design import DiskDesign
-from fastlr.disk.folds import shuffled_places
-from fastlr.disk.packing import Packer, fit_featurizer
+from fastlr.disk.needs import refuse_if_too_large
+from fastlr.disk.packing import Packer, featurizer_batches
 from fastlr.disk.scratch import Scratch
-from fastlr.disk.training import Training
 from fastlr.estimators import parameters
-from fastlr.estimators.base import recipe_for
-from fastlr.estimators.logistic import LogisticRegression
-from fastlr.estimators.table_classifier import TableClassifier
-from fastlr.estimators.text_classifier import TextClassifier
+from fastlr.estimators.base import Classifier, checked_labels
+from fastlr.estimators.logistic_cv import LogisticRegressionCV
+from fastlr.features.featurizer import Featurizer
+from fastlr.features.identity import Identity
 from fastlr.features.table import TableOptions
-from fastlr.features.text.counts import copy_keys
-from fastlr.readers.header import LABEL_NAMES, column, find_labels, lone_column, named
-from fastlr.readers.labelling import classes_of
-from fastlr.readers.rows import Columns, Rows, check_alike
+from fastlr.labels.task import Task
+from fastlr.readers.header import LABEL_NAMES, choose_columns
+from fastlr.readers.labelling import Census
+from fastlr.readers.rows import Columns, check_alike
 from fastlr.readers.source import Path, Source
-from fastlr.training.periods import moments
-
-INPUTS = {TextClassifier: "text", TableClassifier: "table", LogisticRegression: "matrix"}
+from fastlr.support.errors import InputError, Option
+from fastlr.training.folds import Holdout
+from fastlr.training.pipeline import train
 
 
 def fit_files(
     estimator: Any,
     paths: Path | Iterable[Path],
     *,
-    memory: str | int,
+    memory: str | int | None = None,
     label: str | Sequence[str] = (),
     text: str | None = None,
     weight: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
     label_separator: str | None = None,
     validation: Path | Iterable[Path] | None = None,
     scratch: Path | None = None,
     **options: Any,
 ) -> Any:
-    """Fit an estimator to files that may be larger than memory, and return it.
+    """Fit an estimator to files, which may be larger than memory, and return it.
 
     Parameters
     ----------
@@ -54,14 +50,17 @@ def fit_files(
         The last takes LIBSVM files, or columns that are all numbers.
     paths : path or list of paths
         Files of any format that `fastlr.read` takes, and `options` are its options.
-    memory : str or int
-        The most that a process which does nothing else will take, such as "4G", or in bytes.
+    memory : str or int, default=None
+        Train from disk, so that a process which does nothing else takes at most this much, such as
+        "4G", or in bytes. None reads all the rows into memory.
     label : str or list of str, default="label"
         One column of classes, or several of 0 and 1.
     text : str, default=None
         A `TextClassifier`'s column, if there is more than one that it could be.
     weight : str, default=None
         A column of row weights.
+    group, time : str, default=None
+        A column for the `groups` or the `time` of `fit`. In a table it is a feature too.
     label_separator : str, default=None
         Each label cell is a list, such as `a|b`, to be split at this.
     validation : path or list of paths, default=None
@@ -69,116 +68,141 @@ def fit_files(
     scratch : path, default=None
         The folder for the packed rows; None is the system's temporary one.
     """
-    input = next((name for kind, name in INPUTS.items() if isinstance(estimator, kind)), None)
-    if input is None:
+    if not isinstance(estimator, Classifier) or isinstance(estimator, LogisticRegressionCV):
         raise TypeError(
             "fit_files takes a TextClassifier(), TableClassifier() or LogisticRegression(), "
             f"not {estimator!r}"
         )
+    input, n_jobs = estimator._takes, estimator.n_jobs
     if text is not None and input != "text":
         raise ValueError("text= is for a TextClassifier; a TableClassifier has its own")
-    size, labels = parse_size(memory), [label] if isinstance(label, str) else list(label)
-    expect = [*(labels or LABEL_NAMES), *filter(None, [text])]
-    options |= {"expect": expect, "n_jobs": threads_within(size, estimator.n_jobs)}
-    source, valid = Source(paths, **options), validation and Source(validation, **options)
-    columns = _columns(estimator, input, source, labels, text, weight)
-    columns = replace(columns, separators=re.escape(label_separator or ""))
-    fit_source(estimator, source, columns, size, scratch, valid or None)
-    estimator.predictor_ = columns.recorded_in(estimator.predictor_)
+    size, labels = None, [label] if isinstance(label, str) else list(label)
+    if memory is not None:
+        n_jobs = threads_within(size := parse_size(memory), n_jobs)
+    texts, categories = [text] if text else [], []
+    if input == "table":
+        roles = TableOptions.of(estimator)
+        texts = [name for name in roles.text if isinstance(name, str)]
+        categories = [name for name in roles.categorical if isinstance(name, str)]
+    options |= {"expect": [*(labels or LABEL_NAMES), *texts, *categories], "n_jobs": n_jobs}
+    source = Source(paths, **options)
+    columns = choose_columns(
+        source,
+        input,
+        label=labels,
+        text=texts,
+        categorical=categories,
+        weight=weight,
+        group=group,
+        time=time,
+        label_separator=label_separator,
+    )
+    valid = Source(validation, **options) if validation else None
+    fit_source(estimator, source, columns, valid=valid, memory=size, scratch=scratch)
     return estimator
 
 
-def _columns(
-    estimator: Any, input: str, source: Source, labels: list, text: str | None, weight: str | None
-) -> Columns:
-    labels = find_labels(source, labels, [text] if text else [])
-    weight = weight and column(source, weight)
-    if source.format == "libsvm" and input != "matrix":
-        raise ValueError(f"{source.name} is a LIBSVM matrix, which needs a LogisticRegression")
-    features = [name for name in source.columns if name not in {*labels, weight}]
-    if input == "table":
-        options = TableOptions.of(estimator)
-        names = [name for name in (*options.text, *options.categorical) if isinstance(name, str)]
-        kinds = dict.fromkeys(named(source, names) if source.format != "parquet" else (), "string")
-    elif input == "text":
-        features = [column(source, text or lone_column(features) or "text")]
-        kinds = {features[0]: "string"}
-    else:
-        kinds = dict.fromkeys(features, "number")
-    return Columns(input, features, kinds, labels, weight=weight)
-
-
 def fit_source(
-    model: Any,
+    model: Classifier,
     source: Source,
     columns: Columns,
-    memory: int,
-    folder: str | os.PathLike[str] | None,
-    valid: Source | None = None,
-    positive: str | None = None,
-    time: str | None = None,
-) -> None:
-    """Fit `model` within `memory` bytes. Folds go by the carried column `time`, if there is one."""
-    parameters.check(vars(model))
-    if not (model.cv is None or parameters.is_real(model.cv)):
-        raise ValueError("from files, cv= is a number of folds or a share to hold out")
+    *,
+    valid: Source | None,
+    memory: int | None,
+    scratch: Path | None,
+    scored: bool = False,
+) -> int:
+    """Fit `model`, and return the number of rows. With `scored`, some are always held out."""
+    parameters.check(model.__dict__)
     if valid:
         check_alike(source, valid)
-    started = perf_counter()
-    with Scratch(folder, threads_within(memory, model.n_jobs)) as scratch:
-        y, columns = take_census(source, columns)
-        classes, kind = classes_of(y, positive, model.multi_class)
-        # Only now have the readers taken their share of any limit on the address space.
-        budget = Budget.of(memory, model.n_jobs)
-        featurizer, budget = _featurizer(model, source, columns, classes, kind, budget)
-        packer = Packer(featurizer, classes, kind, budget.n_jobs)
-        blocks = packer.blocks(source, columns)
-        packed = DiskDesign.write(scratch, _placed(model, packer, blocks, time, not valid))
-        if columns.input == "text":
-            featurizer.options.check_yield(packed.shape.nnz)
-        packed_bytes, held = scratch.size, None
-        if valid:
-            typed = replace(columns, kinds=getattr(featurizer, "kinds", columns.kinds))
-            held = DiskDesign.write(scratch, ((b, None) for b, _ in packer.blocks(valid, typed)))
-        ready = perf_counter()
-        Training(model, packed, classes, kind, featurizer, budget).fit(held, timed=bool(time))
-    names = columns.features if columns.input == "matrix" else []
+    if memory is not None:
+        with Scratch(scratch, threads_within(memory, model.n_jobs)) as files:
+            columns, n_rows = _from_disk(model, source, columns, valid, scored, memory, files)
+    elif scratch is None:
+        columns, n_rows = _in_memory(model, source, columns, valid, scored)
+    else:
+        advice = " is the folder for ", Option("memory", ...), "; give that too"
+        raise InputError(Option("scratch", ...), *advice)
+    predictor, named = model.predictor_, columns.input == "matrix" and columns.features
     model.predictor_ = replace(
-        model.predictor_, first_index=columns.first_index, feature_names=names or None
+        predictor,
+        featurizer=Identity(len(named), named) if named else predictor.featurizer,
+        text_column=columns.features[0] if columns.input == "text" else None,
+        label_columns=columns.labels if columns.features else None,
+        first_index=columns.first_index,
+        reading=source.reading,
     )
-    model.disk_ = {
-        "rows": packed.shape.n_rows,
+    return n_rows
+
+
+def _task(model: Classifier, source: Source, census: Census) -> Task:
+    task = census.task(model.multi_class)
+    # LIBSVM's labels are numbers, so +1 is the yes even where the estimator would go by spelling.
+    return model._suited(task.with_positive(None) if source.format == "libsvm" else task)
+
+
+def _for_validation(columns: Columns, featurizer: Featurizer) -> Columns:
+    """Cells are typed as in training: a small file alone might suggest other types."""
+    kinds = featurizer.kinds or columns.kinds
+    return replace(columns, features=list(kinds), kinds=kinds, group=None, time=None)
+
+
+def _in_memory(
+    model: Classifier, source: Source, columns: Columns, valid: Source | None, scored: bool
+) -> tuple[Columns, int]:
+    refuse_if_too_large(source, columns, model.__dict__)
+    rows, census = columns.read(source), Census(source.name)
+    census.add(rows.y, len(rows.present))
+    census.report_unlabelled()
+    task, columns = _task(model, source, census), columns.numbered_as(rows)
+    labels = checked_labels(task, task.encode(rows.y), rows.weights, None)
+    data, validation = model._featurized(rows.data, task, labels), None
+    if valid:
+        (held,) = _for_validation(columns, data.featurizer).labelled(
+            valid.following(source, data.featurizer.spellings), task, whole=True
+        )
+        validation = held.data, held.y, held.weights
+    groups = None if rows.groups is None else np.asarray(rows.groups)
+    model._fit(data, groups=groups, time=rows.times, validation=validation, scored=scored)
+    return columns, labels.n_rows
+
+
+def _from_disk(
+    model: Classifier,
+    source: Source,
+    columns: Columns,
+    valid: Source | None,
+    scored: bool,
+    memory: int,
+    scratch: Scratch,
+) -> tuple[Columns, int]:
+    if not (model.cv is None or parameters.is_real(model.cv)):
+        raise ValueError("from disk, cv= is a number of folds or a share to hold out")
+    started, (census, columns) = perf_counter(), columns.census(source)
+    task = _task(model, source, census)
+    holdout = parameters.holdout(model, bool(columns.group), bool(columns.time), scored)
+    # Only now have the readers taken their share of any limit on the address space.
+    budget, before = Budget.of(memory, model.n_jobs), resident()
+    batches = featurizer_batches(source, columns, task, budget)
+    featurizer = model._fit_featurizer(batches, budget.n_jobs)
+    budget = budget.less(resident() - before - budget.for_batches)
+    budget = budget.for_fit(featurizer.n_features, task, folds=max(1, int(holdout.cv or 0)))
+
+    packer = Packer(featurizer, task, budget, scratch)
+    design, packed_bytes = packer.design(source, columns), scratch.size
+    if valid:
+        held = packer.design(
+            valid.following(source, featurizer.spellings), _for_validation(columns, featurizer)
+        )
+        holdout = Holdout(validation=held)
+    ready, recipe = perf_counter(), model._recipe(task)
+    model._adopt(train(recipe, featurizer, holdout, design), recipe.settings)
+    model.__dict__["disk_"] = {
+        "rows": design.shape.n_rows,
         "packed_bytes": packed_bytes,
-        "passes": len(packed.passes),
+        "passes": scratch.passes,
         "pack_seconds": ready - started,
         "fit_seconds": perf_counter() - ready,
     }
-
-
-def _featurizer(
-    model: Any, source: Source, columns: Columns, classes: np.ndarray, kind: str, budget: Budget
-) -> tuple[Any, Budget]:
-    """The fitted featuriser or None, and what it and the coefficients leave of the budget."""
-    lanes, before = 1 if kind == "binary" else len(classes), resident()
-    parameters.check_task(model, kind, lanes)
-    featurizer = fit_featurizer(model, source, columns, classes, budget)
-    budget = budget.less(resident() - before - budget.for_batches)
-    n_columns = featurizer.n_features if featurizer else columns.n_columns or len(columns.features)
-    folds = max(1, int(parameters.wanted_cv(model) or 0))
-    return featurizer, budget.for_fit(n_columns, lanes, kind == "softmax", folds)
-
-
-def _placed(
-    model: Any, packer: Packer, blocks: Iterable[tuple[Block, Rows]], time: str | None, folds: bool
-) -> Iterator[tuple[Block, np.ndarray | None]]:
-    """Each block with its rows' places, if there are to be folds."""
-    seed = recipe_for(model, packer.classes, packer.kind, None).settings.seed
-    random = np.random.default_rng(seed)
-    for block, rows in blocks:
-        if time:
-            yield block, moments(rows, time).astype(np.float64)
-        elif folds and parameters.wanted_cv(model):
-            copies = copy_keys(block.matrix) if isinstance(model, TextClassifier) else None
-            yield block, shuffled_places(block, packer.kind, copies, seed, random)
-        else:
-            yield block, None
+    return columns, design.shape.n_rows

@@ -1,7 +1,8 @@
 """What every classifier does once it is fitted. A `Predictor` does the work."""
 
 from dataclasses import replace
-from typing import Any, Self
+from inspect import signature
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
@@ -11,10 +12,10 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from fastlr.estimators.saving import SaveMixin
-from fastlr.labels.classes import dense, encode
+from fastlr.features.featurizer import Featurizer
 from fastlr.metrics.outcomes import Outcomes
 from fastlr.predictor import explanations
-from fastlr.predictor.predictor import Predictor, probabilities
+from fastlr.predictor.predictor import Predictor
 from fastlr.training.thresholds import as_target, thresholds
 
 _BY_HAND = frozenset({"coef_", "intercept_", "classes_"})
@@ -30,8 +31,11 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     intercept_: Any
     classes_: Any
     n_jobs: int | None
+    _takes: ClassVar[str]  # the featuriser's `input`
     _predictor: Predictor | None = None
-    _other_fields: dict[str, Any] = {}  # of the predictor that an assignment has outdated
+    _other_fields: dict[
+        str, Any
+    ] = {}  # the `parts` of the predictor that an assignment has outdated
 
     @property
     def predictor_(self) -> Predictor:
@@ -62,14 +66,16 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         classes = np.asarray(self.__dict__.get("classes_", np.arange(max(len(coef), 2))))
         fields = self._other_fields
         if fields.get("shape") != coef.shape:
-            kind = "binary" if len(coef) == 1 else "softmax"
-            fields = {"kind": kind, "featurizer": fields.get("featurizer")}
+            kind, featurizer = "binary" if len(coef) == 1 else "softmax", fields.get("featurizer")
+            fields = {"kind": kind} | (
+                {} if self._takes == "matrix" else {"featurizer": featurizer}
+            )
         fields = {name: value for name, value in fields.items() if name != "shape"}
-        return Predictor(coefficients, classes, **fields)
+        return Predictor.from_parts(coefficients=coefficients, classes=classes, **fields)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if self._predictor is not None and name in _BY_HAND:
-            fields = vars(self._predictor) | {"shape": self.coef_.shape}
+            fields = self._predictor.parts() | {"shape": self.coef_.shape}
             del fields["coefficients"], fields["classes"]
             self.__dict__.update(_predictor=None, _other_fields=fields)
         elif name == "threshold" and "coef_" in self.__dict__ and not as_target(value):
@@ -82,7 +88,12 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         return {name: value for name, value in state.items() if name not in views}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        """A parameter that the pickle's release did not have takes its default."""
+        parameters = signature(type(self)).parameters.values()
+        defaults = {
+            each.name: each.default for each in parameters if each.default is not each.empty
+        }
+        super().__setstate__(defaults | state)
         if self._predictor:
             self.predictor_ = self._predictor
 
@@ -104,6 +115,12 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         self.predictor_ = self.predictor_.with_threshold(threshold)
 
     @property
+    def positive_(self) -> Any:
+        """Of two classes, the one that thresholds, scores and reasons refer to; otherwise None."""
+        task = self.predictor_.task
+        return task.classes.tolist()[task.positive] if task.binary else None
+
+    @property
     def logit_scale_(self) -> float:
         """What calibration multiplies the margins by."""
         return self.predictor_.logit_scale
@@ -112,27 +129,29 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     def logit_scale_(self, scale: float) -> None:
         self.predictor_ = replace(self.predictor_, logit_scale=float(scale))
 
-    def _input(self, X: Any, predictor: Predictor) -> Any:
-        """`X` as the predictor takes it."""
+    def _input(self, X: Any, featurizer: Featurizer) -> Any:
+        """`X` as the featuriser takes it."""
         return X
 
     def _logits(self, X: Any, offset: Any) -> tuple[Predictor, np.ndarray]:
         predictor = self._predictor or self._assembled()
-        return predictor, predictor.logits(self._input(X, predictor), offset, self.n_jobs)
+        return predictor, predictor.logits(
+            self._input(X, predictor.featurizer), offset, self.n_jobs
+        )
 
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
-        """The logits: one for each row with two classes, and otherwise rows × classes."""
+        """The logits: of `classes_[1]` if there are two classes, and otherwise rows × classes."""
         predictor, logits = self._logits(X, offset)
-        return logits[:, 0] if predictor.kind == "binary" else logits
+        return logits[:, 0] if predictor.task.binary else logits
 
     def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         """Rows × classes, in the order of `classes_`."""
         predictor, logits = self._logits(X, offset)
-        return probabilities(logits, predictor.kind)
+        return predictor.task.probabilities(logits)
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
         predictor, logits = self._logits(X, offset)
-        return predictor.log_probabilities(logits)
+        return predictor.task.log_probabilities(logits)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         """Each row's class; or its labels, as a 0/1 matrix or as lists, as they were in `fit`."""
@@ -148,10 +167,10 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows predicted rightly; with several labels, in every label."""
         predictor, logits = self._logits(X, offset)
-        if predictor.exclusive:
+        if predictor.task.exclusive:  # a class that the model lacks is merely wrong
             return float(accuracy_score(y, predictor.labels(logits), sample_weight=sample_weight))
-        targets = dense(encode(y, predictor.classes, predictor.kind))
-        return float(np.average((targets == predictor.choices(logits)).all(1), 0, sample_weight))
+        outcomes = Outcomes.checked(predictor.task, logits, y, sample_weight)
+        return float(outcomes.mean(outcomes.right(predictor.choices(outcomes.logits))))
 
     def set_threshold(
         self, threshold: Any, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -162,9 +181,9 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
                 raise ValueError(f"threshold={threshold!r} needs held-out rows: pass X and y")
             predictor, logits = self._logits(X, None)
             predictor.with_threshold(0.5)  # refuses exclusive classes
-            targets = encode(y, predictor.classes, predictor.kind)
-            outcomes = Outcomes.checked(predictor.kind, logits, targets, sample_weight)
-            threshold = thresholds(outcomes, target, predictor.classes)
+            threshold = thresholds(
+                Outcomes.checked(predictor.task, logits, y, sample_weight), target
+            )
         self.threshold_ = threshold
         return self
 
@@ -175,24 +194,24 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     def explain(self, row: Any, label: Any = None) -> explanations.Explanation:
         """One row's (name, share) pairs, which with its `intercept` add up to its `logit`.
 
-        The logit is that of `label`: by default the second of two classes, or else the likeliest.
+        The logit is that of `label`: by default the positive of two classes, or else the likeliest.
         """
         predictor = self.predictor_
-        return explanations.explain(predictor, self._one_row(row, predictor), label)
+        return explanations.explain(predictor, self._one_row(row, predictor.featurizer), label)
 
-    def _one_row(self, row: Any, predictor: Predictor) -> Any:
+    def _one_row(self, row: Any, featurizer: Featurizer) -> Any:
         return row
 
     def contributions(self, X: Any, label: Any = None) -> csr_matrix:
         """Rows × features: each feature's share of the logit that `explain` would take."""
         predictor = self.predictor_
-        data = self._input(X, predictor)
+        data = self._input(X, predictor.featurizer)
         return explanations.contributions(predictor, data, label, self.n_jobs).to_scipy()
 
     def feature_names(self) -> np.ndarray:
         """The name of each column of `coef_`."""
         predictor = self.predictor_
-        return np.array(predictor.names(np.arange(predictor.n_features)), object)
+        return np.array(predictor.featurizer.names(np.arange(predictor.n_features)), object)
 
     def to_sklearn(self) -> Any:
         raise ValueError(

@@ -5,13 +5,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from fastlr.estimators.base import training_data
 from fastlr.estimators.matrices import MatrixClassifier
-from fastlr.labels.classes import codes
 from fastlr.predictor import Predictor
-from fastlr.training.naive_bayes import gaussian_coefficients
+from fastlr.training.gaussian import gaussian_coefficients
 from fastlr.training.search import Grid
-from fastlr.training.weights import weights_of
 
 
 class LogisticRegression(MatrixClassifier):
@@ -44,6 +41,9 @@ class LogisticRegression(MatrixClassifier):
         0 leaves a column unpenalised.
     bounds : (lower, upper), default=None
         On the coefficients: each is None, a number, or one for each column. Not for softmax.
+    positive : label, default=None
+        Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
+        is `classes_[1]`, which `coef_` and `decision_function` always refer to.
     threshold : float, "f1", ("precision", p) or ("recall", r), default=None
         The probability from which `predict` says yes, or a target to meet on held-out rows.
     negative_rate : float, default=None
@@ -74,6 +74,7 @@ class LogisticRegression(MatrixClassifier):
     history_ : record array
         The solver, objective, gap and time at the start and after each iteration.
     C_, l1_ratio_ : float, or an array if chosen for each label
+    positive_ : label, or None unless there are two classes
     threshold_ : float, an array with several labels, or None with several exclusive classes
     validation_ : dict or None
         Scores on the held-out rows, if there were any.
@@ -99,6 +100,7 @@ class LogisticRegression(MatrixClassifier):
         multi_class: str = "auto",
         penalty_factor: Any = None,
         bounds: Any = None,
+        positive: Any = None,
         threshold: Any = None,
         negative_rate: float | None = None,
         cv: Any = None,
@@ -120,6 +122,7 @@ class LogisticRegression(MatrixClassifier):
         self.multi_class = multi_class
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.positive = positive
         self.threshold = threshold
         self.negative_rate = negative_rate
         self.cv = cv
@@ -132,15 +135,18 @@ class LogisticRegression(MatrixClassifier):
         offset: Any = None,
         *,
         groups: Any = None,
+        time: Any = None,
         validation: Any = None,
     ) -> Self:
         """Fit all the rows of `X`.
 
         `offset` is added to the logits: one for each row, or for each row and class. Rows of one
-        of the `groups` are held out together. `validation=(X, y[, sample_weight[, offset]])` is
+        of the `groups` are held out together. With `time`, a date or a number for each row, those
+        held out are later than those trained on. `validation=(X, y[, sample_weight[, offset]])` is
         used in place of `cv`, and never trained on.
         """
-        self._fit(X, y, sample_weight, offset, groups, validation)
+        data = self._data(X, y, sample_weight, offset)
+        self._fit(data, groups=groups, time=time, validation=validation)
         self.has_offset_ = offset is not None
         return self
 
@@ -160,16 +166,17 @@ class LogisticRegression(MatrixClassifier):
         Its posterior is a logistic model, whose coefficients are here found in closed form.
         """
         model = cls()
-        data = training_data(model, X, y, sample_weight, None)
-        if data.kind not in ("binary", "softmax"):
+        task, featurizer, design = model._data(X, y, sample_weight)
+        if not task.exclusive:
             raise ValueError("from_gaussian_nb needs exclusive classes, one for each row")
-        matrix, n_classes = data.block.matrix, len(data.classes)
-        values = matrix.values if matrix.indptr is None else csr_array(matrix.to_scipy())
-        rows = codes(data.block.targets, data.kind), weights_of(data.block)
-        coefficients = gaussian_coefficients(values, *rows, n_classes)
-        if data.kind == "binary":
-            coefficients = np.diff(coefficients)
-        names = data.feature_names
-        model.predictor_ = Predictor(coefficients, data.classes, data.kind, feature_names=names)
+        block, matrix = design.block, design.block.matrix
+        coefficients = gaussian_coefficients(
+            matrix.values if matrix.indptr is None else csr_array(matrix.to_scipy()),
+            classes=task.codes(block.targets),
+            weights=block.row_weights,
+            n_classes=len(task.classes),
+        )
+        coefficients = np.diff(coefficients) if task.binary else coefficients
+        model.predictor_ = Predictor(coefficients, task, featurizer)
         model.solver_ = "gaussian-nb"
         return model

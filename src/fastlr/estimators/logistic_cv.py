@@ -6,25 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from fastlr.data.block import Block
 from fastlr.estimators import parameters
-from fastlr.estimators.base import (
-    Data,
-    adopt,
-    designs_for,
-    recipe_for,
-    training_data,
-    warn_if_unfinished,
-)
+from fastlr.estimators.base import Data, warn_if_unfinished
 from fastlr.estimators.matrices import MatrixClassifier
 from fastlr.estimators.scorers import LOG_LOSS, fold_scorer, scorer_for
-from fastlr.labels.classes import MULTILABEL, encode
+from fastlr.estimators.splitters import listed_splits
 from fastlr.metrics.outcomes import Outcomes
-from fastlr.training.folds import Split, from_splitter, strata
-from fastlr.training.pipeline import Recipe, refit, settle
+from fastlr.training.folds import Holdout, Listed, split, strata
+from fastlr.training.pipeline import Pipeline, Recipe
 from fastlr.training.record import Record
-from fastlr.training.search import Best, Fold, Grid, search
+from fastlr.training.search import Best, Fold, Grid, refit, search
 
 # The non-zeros of the folds' paths that a model keeps. More are found again if they are read.
 MOST_KEPT_COEFFICIENTS = 2**20
@@ -90,6 +85,7 @@ class LogisticRegressionCV(MatrixClassifier):
         multi_class: str = "auto",
         penalty_factor: Any = None,
         bounds: Any = None,
+        positive: Any = None,
         threshold: Any = None,
         negative_rate: float | None = None,
     ) -> None:
@@ -113,6 +109,7 @@ class LogisticRegressionCV(MatrixClassifier):
         self.multi_class = multi_class
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.positive = positive
         self.threshold = threshold
         self.negative_rate = negative_rate
 
@@ -121,16 +118,18 @@ class LogisticRegressionCV(MatrixClassifier):
     ) -> Self:
         """`params` may be `groups` and, with metadata routing on, whatever is requested."""
         to_split, to_score = self._routed("fit", sample_weight, params)
-        data = training_data(self, X, y, sample_weight, offset)
-        recipe = recipe_for(self, data.classes, data.kind, data.class_weights)
-        cuts = self._cv_splits(data, X, to_split, recipe)
-        folds, record, best = self._search(X, data, recipe, cuts, to_score, MOST_KEPT_COEFFICIENTS)
+        data = self._data(X, y, sample_weight, offset)
+        recipe = self._recipe(data.task)
+        splits = self._splits(data, X, to_split, recipe.settings.seed)
+        pipeline = Pipeline(recipe, data.featurizer, data.design)
+        folds, record, best = self._search(X, pipeline, splits, to_score, MOST_KEPT_COEFFICIENTS)
+        whole = pipeline.prepared(data.design)
         if self.refit:
-            trained = refit(*designs_for(self, data, data.block, recipe), recipe.settings, best)
+            choice = refit(whole.design, whole.unsampled, recipe.settings, best, best.coefficients)
         else:
-            trained = record.averaged()
-        adopt(self, recipe, settle(trained, recipe, folds, best.margins), None, data.feature_names)
-        if record.unfinished and trained.fit.converged:
+            choice = record.averaged()
+        self._adopt(pipeline.finish(whole, choice, folds, best.margins), recipe.settings)
+        if record.unfinished and choice.fit.converged:
             warn_if_unfinished(record.unfinished, recipe.settings)
         self.has_offset_ = offset is not None
         self.Cs_, self.l1_ratios_ = record.grid.Cs, record.grid.l1_ratios
@@ -138,7 +137,7 @@ class LogisticRegressionCV(MatrixClassifier):
         self.sparse_paths_, self._again = record.paths(), None
         if self.sparse_paths_ is None:
             twin, given = type(self)(**self.get_params(deep=False)), (y, sample_weight, offset)
-            self._again = partial(twin._repeat, X, given, recipe, cuts, to_score)
+            self._again = partial(twin._repeat, X, given, recipe, splits, to_score)
         return self
 
     def _penalty(self) -> tuple[float, float, Grid]:
@@ -148,31 +147,36 @@ class LogisticRegressionCV(MatrixClassifier):
         l1_ratios = self._named_penalty(self.l1_ratios, "l1_ratios")
         return 1.0, 0.0, Grid(np.array(Cs, np.float64), np.array(l1_ratios, np.float64, ndmin=1))
 
-    def _cv_splits(self, data: Data, X: Any, to_split: dict, recipe: Recipe) -> list[Split]:
-        cv, block = 5 if self.cv is None else self.cv, data.block
-        if parameters.is_real(cv) and (cv < 1 or to_split.get("groups") is not None):
-            return self._splits(cv, data, to_split.get("groups"), recipe)
-        y = strata(block, data.kind)
+    def _splits(self, data: Data, X: Any, to_split: dict, seed: int) -> list[Listed]:
+        cv, block, task = 5 if self.cv is None else self.cv, data.design.block, data.task
+        groups, y = to_split.get("groups"), strata(block, task)
         if not parameters.is_real(cv):
-            y = y if data.kind in MULTILABEL else data.classes[y]
-            return from_splitter(cv, len(y), lambda cv: cv.split(X, y, **to_split))
-        # A row with no weight takes no place in a fold.
-        rows = np.arange(len(y)) if block.weights is None else np.flatnonzero(block.weights)
-        classes = None if data.kind in MULTILABEL else y[rows]
+            y = task.classes[y] if task.exclusive else y
+            return listed_splits(cv, len(y), X, y, **to_split)
+        if cv < 1 or groups is not None:
+            holdout = Holdout(cv=cv, places=None if groups is None else "groups")
+            design, splits = split(holdout, self._placed(data, groups), task, data.featurizer, seed)
+            placed = design.gathered(Block.without_columns)
+            return [Listed(*each.counts(placed)) for each in splits]
+        rows = np.flatnonzero(block.row_weights)  # a row with no weight takes no place in a fold
         if self.cv is None:  # fewer folds where no class has the rows for five
-            most = len(rows) if classes is None else np.bincount(classes).max()
-            cv = int(np.clip(most, 2, cv))
-        cuts = from_splitter(cv, len(rows), lambda cv: cv.split(rows, classes), classes)
-        return [(rows[train], rows[held]) for train, held in cuts]
+            cv = int(np.clip(np.bincount(y[rows]).max() if task.exclusive else len(rows), 2, cv))
+        splitter = (StratifiedKFold if task.exclusive else KFold)(cv)
+        folds = [(rows[train], rows[held]) for train, held in splitter.split(rows, y[rows])]
+        return listed_splits(folds, len(y))
 
     def _search(
-        self, X: Any, data: Data, recipe: Recipe, cuts: list[Split], to_score: dict, room: float
+        self, X: Any, pipeline: Pipeline, splits: list[Listed], to_score: dict, room: float
     ) -> tuple[list[Fold], Record, Best]:
+        recipe, folds = pipeline.recipe, pipeline.folds(Holdout(splits=splits))
+        if not 0 < len(folds) == len(splits):
+            raise ValueError(
+                "cv leaves a fold no rows with weight to train on, or none to hold out"
+            )
         assert recipe.grid is not None
-        folds = [self._fold(data, recipe, split) for split in cuts]
         judges = [
-            fold_scorer(self.scoring, X, data, fold.held, held, to_score)
-            for fold, (_, held) in zip(folds, cuts, strict=True)
+            fold_scorer(self.scoring, X, pipeline, fold.held, each.held > 0, to_score)
+            for fold, each in zip(folds, splits, strict=True)
         ]
         record = Record(recipe.grid, judges, room, keep_each_best=not self.refit)
         best = search(folds, recipe.settings, recipe.grid, record.judge)
@@ -183,9 +187,11 @@ class LogisticRegressionCV(MatrixClassifier):
         return folds, record, best
 
     def _repeat(
-        self, X: Any, given: tuple, recipe: Recipe, cuts: list[Split], to_score: dict
+        self, X: Any, given: tuple, recipe: Recipe, splits: list[Listed], to_score: dict
     ) -> Record:
-        return self._search(X, training_data(self, X, *given), recipe, cuts, to_score, np.inf)[1]
+        data = self._data(X, *given)
+        pipeline = Pipeline(recipe, data.featurizer, data.design)
+        return self._search(X, pipeline, splits, to_score, np.inf)[1]
 
     @property
     def coefs_paths_(self) -> np.ndarray:
@@ -213,9 +219,9 @@ class LogisticRegressionCV(MatrixClassifier):
         predictor, logits = self._logits(X, offset)
         to_score = self._routed("score", sample_weight, params)[1]
         if self.scoring == LOG_LOSS:
-            targets = encode(y, predictor.classes, predictor.kind)
-            return -Outcomes.checked(predictor.kind, logits, targets, sample_weight).log_loss()
-        return scorer_for(self.scoring, predictor.classes)(predictor, logits, X, y, to_score)
+            outcomes = Outcomes.checked(predictor.task, logits, y, sample_weight)
+            return -float(outcomes.mean(outcomes.row_losses()))
+        return scorer_for(self.scoring, predictor.task)(predictor, logits, X, y, to_score)
 
     def _routed(self, method: str, sample_weight: Any, params: dict) -> tuple[dict, dict]:
         """The splitter's arguments, and the scorer's."""

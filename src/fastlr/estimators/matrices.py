@@ -1,7 +1,7 @@
 """What the classifiers of matrices share: scikit-learn's input rules, inference and export."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +14,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from fastlr.data.checks import pack
-from fastlr.data.design import MemoryDesign
 from fastlr.data.matrix import Matrix
-from fastlr.estimators.base import Classifier, Data, unfeatured, with_matrix
-from fastlr.labels.classes import encode
+from fastlr.estimators.base import Classifier
+from fastlr.features.featurizer import Weighted
+from fastlr.features.identity import Identity
+from fastlr.labels.task import Task
 from fastlr.predictor import Predictor
 from fastlr.training.inference import Summary, summarise
 
@@ -37,49 +38,46 @@ class MatrixClassifier(Classifier):
     has_offset_ = False
     _auto_Cs = np.logspace(-4, 4, 17)
 
-    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, None, list[str] | None]:
-        if _is_plain(X) and X.shape[0] and X.shape[1]:
-            return X, None, None
+    _takes = "matrix"
+
+    def _suited(self, task: Task) -> Task:
+        """The positive class is by default the second, as in scikit-learn."""
+        suited = super()._suited(task)
+        return task if self.positive is None else suited
+
+    def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[Identity, Matrix]:
         seen = _Input()
-        try:
-            X = validate_data(seen, X, **_AS_IT_IS)
-        except ValueError as error:
-            if "convert string" not in str(error):
-                raise
-            advice = "X must hold numbers: use TextClassifier for texts, TableClassifier for tables"
-            raise ValueError(f"{str(error)[:100]}. {advice}") from None
-        return X, None, list(seen.feature_names_in_) if hasattr(seen, "feature_names_in_") else None
+        if not (_is_plain(X) and X.shape[0] and X.shape[1]):
+            try:
+                X = validate_data(seen, X, **_AS_IT_IS)
+            except ValueError as error:
+                if not any(isinstance(cell, str) for cell in np.asarray(X, object).flat):
+                    raise
+                advice = "use TextClassifier for texts, TableClassifier for tables"
+                raise ValueError(f"{str(error)[:100]}. X must hold numbers: {advice}") from None
+        return Identity(X.shape[1], _names(seen)), pack(X, self.n_jobs)
+
+    def _fit_featurizer(self, batches: Callable[[], Iterable[Weighted]], n_jobs: int) -> Identity:
+        return Identity(next(iter(batches())).data.shape[1])
 
     def _describe_input(self, predictor: Predictor) -> None:
-        state = self.__dict__
-        state["n_features_in_"] = predictor.n_features
-        state.pop("feature_names_in_", None)
-        if predictor.feature_names is not None:
-            state["feature_names_in_"] = np.array(predictor.feature_names, object)
+        self.__dict__.pop("feature_names_in_", None)
+        _describe(self, predictor.featurizer)
 
-    def _input(self, X: Any, predictor: Predictor) -> Any:
-        if _is_plain(X) and predictor.feature_names is None and X.shape[1] == predictor.n_features:
+    def _input(self, X: Any, featurizer: Any) -> Any:
+        if _is_plain(X) and featurizer.column_names is None and X.shape[1] == featurizer.n_columns:
             return X
-        return self._checked_against(X, predictor.n_features, predictor.feature_names)
-
-    def _transformed(self, X: Any, data: Data, featurizer: None) -> Any:
-        return self._checked_against(X, data.block.matrix.n_columns, data.feature_names)
-
-    def _checked_against(self, X: Any, n_features: int, names: Sequence[str] | None) -> Any:
-        seen = type(self)()  # of this type, as messages name it
-        seen.n_features_in_ = n_features
-        if names is not None:
-            seen.feature_names_in_ = np.array(names, object)
+        seen = _describe(type(self)(), featurizer)  # of this type, as messages name it
         X = X.to_scipy() if isinstance(X, Matrix) else X
         return validate_data(seen, X, reset=False, ensure_min_samples=0, **_AS_IT_IS)
 
-    def _one_row(self, row: Any, predictor: Predictor) -> Any:
+    def _one_row(self, row: Any, featurizer: Any) -> Any:
         if isinstance(row, dict) or hasattr(row, "to_dict") and np.ndim(row) == 1:
-            row = [row[name] for name in predictor.feature_names or row.keys()]
+            row = [row[name] for name in featurizer.column_names or row.keys()]
         if np.ndim(row) == 1:
             row = row.reshape(1, -1) if issparse(row) else np.array([row], np.float64)
-            return self._checked_against(row, predictor.n_features, None)
-        return self._input(row, predictor)
+            featurizer = Identity(featurizer.n_columns)
+        return self._input(row, featurizer)
 
     def _named_penalty(self, l1_ratios: Any, parameter: str) -> Any:
         """The l1 ratios that scikit-learn's older `penalty=` stands for."""
@@ -120,13 +118,9 @@ class MatrixClassifier(Classifier):
         predictor = self.predictor_
         if reason := self._why_no_inference():
             raise ValueError(f"summary does not apply: {reason}")
-        targets = encode(y, predictor.classes, predictor.kind)
-        block = unfeatured(targets, len(predictor.classes), predictor.kind, sample_weight, offset)
-        block = with_matrix(block, pack(self._input(X, predictor), self.n_jobs))
+        rows = self._known_rows(X, y, sample_weight, offset, predictor.task, predictor.featurizer)
         slack = max(self.tol, self.__dict__.get("gap_", 0.0))
-        return summarise(
-            predictor, MemoryDesign(block, self.n_jobs), self.fit_intercept, slack, alpha
-        )
+        return summarise(predictor, rows, self.fit_intercept, slack, alpha)
 
     def _why_no_inference(self) -> str | None:
         unweighed = self.penalty_factor is not None and not np.any(self.penalty_factor)
@@ -151,18 +145,18 @@ class MatrixClassifier(Classifier):
                 "scikit-learn's classes have no threshold; export with threshold_ = 0.5, and "
                 "apply yours to the probabilities"
             )
-        if self.has_offset_ or predictor.kind == "lists":
+        if self.has_offset_ or predictor.task.lists:
             lacking = "an offset" if self.has_offset_ else "lists of labels; fit a 0/1 matrix"
             raise ValueError(f"scikit-learn's LogisticRegression has no equivalent of {lacking}")
-        if predictor.kind in ("binary", "softmax"):
+        if predictor.task.binary or predictor.task.softmax:
             return self._exported(predictor, slice(None), predictor.classes)
         lanes = range(len(predictor.classes))
         models = [self._exported(predictor, slice(k, k + 1), np.arange(2)) for k in lanes]
         model = OneVsRestClassifier(linear_model.LogisticRegression(**models[0].get_params()))
-        example = np.eye(len(lanes), dtype=int) if predictor.multilabel else predictor.classes
+        example = predictor.classes if predictor.task.exclusive else np.eye(len(lanes), dtype=int)
         model.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(example)
         model.estimators_, model.classes_ = models, predictor.classes.copy()
-        return self._with_input(model, predictor)
+        return _describe(model, predictor.featurizer)
 
     def _exported(self, predictor: Predictor, lanes: slice, classes: np.ndarray) -> Any:
         C, l1_ratio = (
@@ -180,14 +174,19 @@ class MatrixClassifier(Classifier):
         model.coef_, model.intercept_ = coefficients[:-1].T.copy(), coefficients[-1].copy()
         model.classes_ = classes.copy()
         model.n_iter_ = np.array([max(len(self.__dict__.get("history_", ())) - 1, 0)], np.int32)
-        return self._with_input(model, predictor)
+        return _describe(model, predictor.featurizer)
 
-    @staticmethod
-    def _with_input(model: Any, predictor: Predictor) -> Any:
-        model.n_features_in_ = predictor.n_features
-        if predictor.feature_names is not None:
-            model.feature_names_in_ = np.array(predictor.feature_names, object)
-        return model
+
+def _names(seen: _Input) -> list[str] | None:
+    return list(seen.feature_names_in_) if hasattr(seen, "feature_names_in_") else None
+
+
+def _describe(model: Any, identity: Any) -> Any:
+    """Give a model scikit-learn's attributes for these columns."""
+    vars(model)["n_features_in_"] = identity.n_columns
+    if identity.column_names is not None:
+        vars(model)["feature_names_in_"] = np.array(identity.column_names, object)
+    return model
 
 
 def _is_plain(X: Any) -> bool:

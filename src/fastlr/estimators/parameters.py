@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.labels.classes import MULTILABEL
-from fastlr.predictor.predictor import checked_threshold
+from fastlr.labels.task import Task
 from fastlr.solvers.select import SOLVERS
+from fastlr.support.errors import InputError, Option
+from fastlr.training.folds import Holdout
 from fastlr.training.thresholds import as_target
 
-# With no `cv`: the folds for C="auto"; those for a threshold, whose models must be more like the
-# final one; and the share held out for calibration, which estimates a single number.
-FOLDS_FOR_C, FOLDS_FOR_THRESHOLD, SHARE_FOR_CALIBRATION = 3, 5, 0.2
+# With no `cv`: the folds for C="auto" or by time; those for a threshold, whose models must be more
+# like the final one; and the share held out to estimate a single number, a scale or a score.
+FOLDS_FOR_C, FOLDS_FOR_THRESHOLD, SHARE_FOR_ONE_NUMBER = 3, 5, 0.2
 # Each asks for the same optimum, and so means "auto".
 SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
@@ -99,28 +100,37 @@ def check(parameters: dict[str, Any]) -> None:
     for name, value in parameters.items():
         rule = RULES.get(name)
         if rule and not rule[0](value):
-            raise ValueError(f"{name} must be {rule[1]}, not {value!r}")
+            raise InputError(Option(name), f" must be {rule[1]}, not {value!r}")
 
 
-def check_task(model: Any, kind: str, lanes: int) -> None:
+def check_task(model: Any, task: Task) -> None:
     """Refuse, before any work is done, the parameters that do not suit these labels."""
     if model.threshold is not None:
-        checked_threshold(0.5 if as_target(model.threshold) else model.threshold, kind, lanes)
-    if model.negative_rate not in (None, 1) and kind in ("softmax", "ovr"):
-        raise ValueError(
-            "negative_rate samples the rows with no positive label, and among "
-            f"{lanes} exclusive classes there are none; use class_weight or sample_weight"
+        task.checked_threshold(0.5 if as_target(model.threshold) else model.threshold)
+    if model.negative_rate not in (None, 1) and not task.thresholded:
+        raise InputError(
+            Option("negative_rate"),
+            f" samples the rows with no positive label, and among {task.n_lanes} exclusive classes "
+            "there are none; use ",
+            Option("class_weight"),
+            " or ",
+            Option("sample_weight"),
         )
-    if model.class_weight is not None and kind in MULTILABEL:
-        raise ValueError('class_weight needs exclusive classes; for rare labels use threshold="f1"')
+    if model.class_weight is not None and not task.exclusive:
+        advice = " needs exclusive classes; for rare labels use "
+        raise InputError(Option("class_weight"), advice, Option("threshold", "f1"))
 
 
-def wanted_cv(model: Any) -> Any:
-    """The `cv` that was given, or else the least that the other parameters need, if any."""
-    if model.cv is not None:
-        return model.cv
-    if model.C == "auto":
-        return FOLDS_FOR_C
-    if model.threshold is not None and as_target(model.threshold):
-        return FOLDS_FOR_THRESHOLD
-    return SHARE_FOR_CALIBRATION if model.calibrate else None
+def holdout(model: Any, grouped: bool, timed: bool, scored: bool) -> Holdout:
+    """By the number in `cv`, or else the least that the other parameters need, if any."""
+    if grouped and timed:
+        raise InputError("folds go by ", Option("groups"), " or by ", Option("time"), ", not both")
+    places: Any = "groups" if grouped else "times" if timed else None
+    cv = model.cv
+    if cv is None and (model.C == "auto" or timed):
+        cv = FOLDS_FOR_C
+    elif cv is None and model.threshold is not None and as_target(model.threshold):
+        cv = FOLDS_FOR_THRESHOLD
+    elif cv is None and (model.calibrate or scored):
+        cv = SHARE_FOR_ONE_NUMBER
+    return Holdout(cv=cv, default=model.cv is None, places=places)

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, vstack
 
-from fastlr.data.design import MemoryDesign
+from fastlr.data.design import Design
 from fastlr.estimators import parameters
-from fastlr.estimators.base import designs_for, recipe_for, training_data, warn_if_unfinished
+from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
 from fastlr.solvers.fit import Settings, fit
+from fastlr.training.pipeline import Pipeline
 from fastlr.training.walk import Walk
 
 # The largest C of a default path, over the smallest.
@@ -55,9 +56,10 @@ def regularization_path(
     if unused := {"C", "penalty", "cv", "threshold", "warm_start"}.intersection(options):
         raise TypeError(f"regularization_path takes no {min(unused)}")
     model = LogisticRegression(l1_ratio=l1_ratio, **options)
-    data = training_data(model, X, y, sample_weight, offset)
-    recipe = recipe_for(model, data.classes, data.kind, data.class_weights)
-    (design, unsampled), settings = designs_for(model, data, data.block, recipe), recipe.settings
+    task, featurizer, whole = model._data(X, y, sample_weight, offset)
+    recipe = model._recipe(task)
+    design, unsampled, *_ = Pipeline(recipe, featurizer, whole).prepared(whole)
+    settings = recipe.settings
     if parameters.is_real(Cs):
         Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
     Cs = np.array(Cs, np.float64)
@@ -70,8 +72,8 @@ def regularization_path(
         rows[step] = _sparse_row(result.coefficients[:-1].T)
         intercepts[step], gaps[step] = result.coefficients[-1], result.gap
     coefs = vstack([rows[step] for step in range(len(Cs))], "csr")
-    shaped = intercepts[:, 0] if data.kind == "binary" else intercepts
-    return Path(Cs, coefs, shaped, gaps, data.classes, data.feature_names)
+    shaped = intercepts[:, 0] if task.binary else intercepts
+    return Path(Cs, coefs, shaped, gaps, task.classes, list(featurizer.kinds) or None)
 
 
 def _sparse_row(array: np.ndarray) -> csr_matrix:
@@ -80,7 +82,7 @@ def _sparse_row(array: np.ndarray) -> csr_matrix:
     return csr_matrix((cells[places], places, [0, len(places)]), (1, len(cells)))
 
 
-def _first_C(design: MemoryDesign, settings: Settings) -> float:
+def _first_C(design: Design, settings: Settings) -> float:
     """Where the loss's pull on some coefficient, with all of them zero, equals its L1 penalty."""
     coefficients = np.zeros((design.shape.n_columns + 1, design.shape.n_lanes))
     plain = Settings(fit_intercept=settings.fit_intercept)

@@ -10,15 +10,9 @@ import fastlr
 from fastlr.predictor import storage
 from fastlr.predictor.predictor import Predictor, featurizer_from_state
 
-# The estimators that a file may name, and the input that each takes.
-CLASSIFIERS = {
-    "LogisticRegression": "matrix",
-    "LogisticRegressionCV": "matrix",
-    "TextClassifier": "text",
-    "TableClassifier": "table",
-}
-TRANSFORMERS = {"TextVectorizer": "text", "TableEncoder": "table"}
-
+# The estimators that a file may name. The first for each input is the one that a predictor gets.
+CLASSIFIERS = ("LogisticRegression", "LogisticRegressionCV", "TextClassifier", "TableClassifier")
+TRANSFORMERS = ("TextVectorizer", "TableEncoder")
 _FITTED = re.compile(r"[a-zA-Z]\w*_")
 # The fitted attributes that are views of the predictor or the featuriser, which are stored instead.
 _DERIVED = ("coef_", "intercept_", "classes_", "featurizer_", "feature_names_in_")
@@ -33,7 +27,7 @@ class SaveMixin:
         """
         check_is_fitted(self)
         names = (kind.__name__ for kind in type(self).__mro__)
-        name = next(name for name in names if name in CLASSIFIERS | TRANSFORMERS)
+        name = next(name for name in names if name in CLASSIFIERS + TRANSFORMERS)
         parameters = self.get_params(deep=False)
         document = {
             "estimator": name,
@@ -62,24 +56,29 @@ def load(path: storage.Path) -> Any:
         if "estimator" not in document:
             return from_predictor(Predictor.from_state(document["predictor"]))
         name = document["estimator"]
-        input = (CLASSIFIERS | TRANSFORMERS)[name]
+        if name not in CLASSIFIERS + TRANSFORMERS:
+            raise ValueError("it names no estimator of this release")
         estimator = getattr(fastlr, name)()
         known = estimator.get_params(deep=False)
         estimator.set_params(**{k: v for k, v in document["parameters"].items() if k in known})
         fitted = {k: v for k, v in document["fitted"].items() if _FITTED.fullmatch(k)}
         vars(estimator).update(fitted)
         if name in TRANSFORMERS:
-            estimator.featurizer_ = featurizer_from_state(input, document["featurizer"])
+            estimator.featurizer_ = featurizer_from_state(estimator._takes, document["featurizer"])
             return estimator
         estimator.predictor_ = Predictor.from_state(document["predictor"])
-        if estimator.predictor_.input != input:
+        if estimator.predictor_.input != estimator._takes:
             raise ValueError(f"its features are not those of a {name}")
         return estimator
 
 
+def classifier_for(input: str) -> type:
+    """The class that takes a "matrix", "text" or "table"."""
+    kinds = (getattr(fastlr, name) for name in CLASSIFIERS)
+    return next(kind for kind in kinds if kind._takes == input)
+
+
 def from_predictor(predictor: Predictor, **parameters: Any) -> Any:
-    """The fitted estimator for the predictor's kind of input."""
-    name = next(name for name, input in CLASSIFIERS.items() if input == predictor.input)
-    estimator = getattr(fastlr, name)(**parameters)
+    estimator = classifier_for(predictor.input)(**parameters)
     estimator.predictor_ = predictor
     return estimator

@@ -1,23 +1,28 @@
 """scikit-learn's scorers, applied to margins that have already been computed."""
 
 from collections.abc import Callable
-from copy import copy
-from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
-from sklearn.utils import _safe_indexing, indexable
+from sklearn import metrics
+from sklearn.utils import _safe_indexing, indexable  # both are in scikit-learn's public API
 
 from fastlr.data.block import Block
-from fastlr.estimators.base import Data
 from fastlr.estimators.logistic import LogisticRegression
-from fastlr.labels.classes import codes, dense
-from fastlr.metrics.outcomes import losses
+from fastlr.labels.classes import dense
+from fastlr.labels.task import Task
 from fastlr.predictor import Predictor
-from fastlr.training.search import Judge, Trial
+from fastlr.training.pipeline import Pipeline
+from fastlr.training.search import Judge, Trial, by_log_loss
 
 LOG_LOSS = "neg_log_loss"
+# The scores of predicted labels, and of probabilities, that need to be told the classes.
+OF_LABELS = ("f1", "precision", "recall", "jaccard")
+OF_PROBABILITIES = {
+    "neg_brier_score": metrics.brier_score_loss,
+    "d2_brier_score": metrics.d2_brier_score,
+    "d2_log_loss_score": metrics.d2_log_loss_score,
+}
 
 
 class _Answered(LogisticRegression):
@@ -31,15 +36,38 @@ class _Answered(LogisticRegression):
         return super()._logits(X, offset)
 
 
-def scorer_for(scoring: Any, classes: np.ndarray) -> Callable[..., float]:
-    """`score(model, logits, X, y, arguments)`, for a `y` that may lack some of the classes."""
-    scorer = get_scorer(scoring or "accuracy")
-    if hasattr(scorer, "_score_func") and "labels" in signature(scorer._score_func).parameters:
-        # scikit-learn has no public way to add an argument to a scorer.
-        scorer, known = copy(scorer), {"labels": classes}
-        if len(classes) == 2 and "pos_label" in signature(scorer._score_func).parameters:
-            known["pos_label"] = classes[-1]
-        scorer._kwargs = known | scorer._kwargs
+def _scorer(scoring: Any, task: Task) -> Any:
+    """A named scorer is told the classes, as a fold may lack some, and which is the positive."""
+    scorer = metrics.get_scorer(scoring or "accuracy")
+    name = scoring if isinstance(scoring, str) else ""
+    known: dict[str, Any] = {"labels": task.classes}
+    positive = {"pos_label": task.classes[task.positive]} if task.binary else {}
+    measure, _, average = name.partition("_")
+    if measure in OF_LABELS:
+        known |= {"average": average, "pos_label": None} if average else positive
+        return metrics.make_scorer(getattr(metrics, f"{measure}_score"), **known)
+    if name == "average_precision":
+        method = "decision_function"
+        return metrics.make_scorer(
+            metrics.average_precision_score, response_method=method, **positive
+        )
+    if name == "top_k_accuracy":
+        method = "decision_function"
+        return metrics.make_scorer(metrics.top_k_accuracy_score, response_method=method, **known)
+    if name in OF_PROBABILITIES:
+        known |= positive if "brier" in name else {}
+        return metrics.make_scorer(
+            OF_PROBABILITIES[name],
+            response_method="predict_proba",
+            greater_is_better=not name.startswith("neg"),
+            **known,
+        )
+    return scorer
+
+
+def scorer_for(scoring: Any, task: Task) -> Callable[..., float]:
+    """`score(predictor, logits, X, y, arguments)`."""
+    scorer = _scorer(scoring, task)
 
     def score(
         predictor: Predictor, logits: np.ndarray, X: Any, y: Any, arguments: dict, **params: Any
@@ -52,29 +80,28 @@ def scorer_for(scoring: Any, classes: np.ndarray) -> Callable[..., float]:
 
 
 def fold_scorer(
-    scoring: Any, X: Any, data: Data, held: Block, rows: np.ndarray, arguments: dict
+    scoring: Any, X: Any, pipeline: Pipeline, held: Block, rows: np.ndarray, arguments: dict
 ) -> Judge:
-    """The judge of the fold that holds out `rows` of `X`. `arguments` are for all of `X`."""
+    """The judge of the fold that holds out the marked `rows`. `arguments` are for all of `X`."""
+    task = pipeline.recipe.task
     if scoring == LOG_LOSS:
-        return lambda trial: -losses(trial.margins, held.targets, held.weights)
-    X, n_rows = _safe_indexing(indexable(X)[0], rows), data.block.matrix.n_rows
+        return lambda trial: by_log_loss(task, held, trial.margins)
+    X = _safe_indexing(indexable(X)[0], rows)
     arguments = {
-        name: _safe_indexing(value, rows) if np.shape(value)[:1] == (n_rows,) else value
+        name: _safe_indexing(value, rows) if np.shape(value)[:1] == rows.shape else value
         for name, value in arguments.items()
     }
-    if data.kind in ("binary", "softmax"):
-        kind, classes = data.kind, data.classes
-        problems = [(slice(None), classes[codes(held.targets, kind)])]
+    if task.binary or task.softmax:
+        problems = [(slice(None), task.classes[task.codes(held.targets)])]
     else:
-        kind, classes = "binary", np.arange(2)
+        task = Task(np.arange(2))
         problems = [(slice(k, k + 1), y.astype(int)) for k, y in enumerate(dense(held.targets).T)]
-    score = scorer_for(scoring, classes)
+    score = scorer_for(scoring, task)
 
     def judge(trial: Trial) -> np.ndarray:
         scores, point = [], {"C": trial.settings.C, "l1_ratio": trial.settings.l1_ratio}
         for lanes, y in problems:
-            coefficients = trial.fit.coefficients[:, lanes]
-            predictor = Predictor(coefficients, classes, kind, feature_names=data.feature_names)
+            predictor = Predictor(trial.fit.coefficients[:, lanes], task, pipeline.featurizer)
             scores.append(score(predictor, trial.margins[:, lanes], X, y, arguments, **point))
         return np.array(scores)
 

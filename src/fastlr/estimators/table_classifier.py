@@ -1,13 +1,16 @@
 """From a table of numbers, categories, dates and text to a classifier."""
 
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
+from fastlr.data.checks import pack
 from fastlr.data.matrix import Matrix
-from fastlr.estimators.base import Classifier
+from fastlr.estimators.base import Classifier, Data
 from fastlr.estimators.table_encoder import TableAttributes
+from fastlr.features.featurizer import Weighted
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.frames import as_frame
 from fastlr.features.table.roles import declared
@@ -27,6 +30,9 @@ class TableClassifier(TableAttributes, Classifier):
         None is three shuffled folds. Give rows that are in time order a `TimeSeriesSplit`.
     categorical, text, drop, bins, degree, cross, n_features
         As in `TableEncoder`.
+    positive : label, default=None
+        Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
+        is the yes of a yes and a no, or else the later in numeric or alphabetical order.
     l1_ratio, tol, max_iter, class_weight, multi_class, threshold, negative_rate, solver, \
 random_state, n_jobs
         As in `LogisticRegression`.
@@ -40,6 +46,7 @@ random_state, n_jobs
         As in `LogisticRegression`.
     """
 
+    _takes = "table"
     _auto_Cs = np.logspace(-2, 1, 7)
 
     def __init__(
@@ -56,6 +63,7 @@ random_state, n_jobs
         n_features: int | None = None,
         class_weight: Any = None,
         multi_class: str = "auto",
+        positive: Any = None,
         threshold: Any = None,
         negative_rate: float | None = None,
         cv: Any = None,
@@ -76,6 +84,7 @@ random_state, n_jobs
         self.n_features = n_features
         self.class_weight = class_weight
         self.multi_class = multi_class
+        self.positive = positive
         self.threshold = threshold
         self.negative_rate = negative_rate
         self.cv = cv
@@ -85,15 +94,17 @@ random_state, n_jobs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _featurized(
-        self, X: Any, weights: np.ndarray | None
-    ) -> tuple[Matrix, TableFeaturizer, None]:
-        featurizer, matrix = TableFeaturizer.fit_transform(
-            X, TableOptions.of(self), self.n_jobs, weights
-        )
-        return matrix, featurizer, None
+    def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TableFeaturizer, Matrix]:
+        options = TableOptions.of(self)
+        featurizer, matrix = TableFeaturizer.fit_transform(X, options, self.n_jobs, weights)
+        return featurizer, pack(matrix, self.n_jobs)
 
-    def _fit(self, X: Any, y: Any, *args: Any) -> Self:
+    def _fit_featurizer(
+        self, batches: Callable[[], Iterable[Weighted]], n_jobs: int
+    ) -> TableFeaturizer:
+        return TableFeaturizer.fit_batches(batches, TableOptions.of(self), n_jobs)
+
+    def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Data:
         frame = as_frame(X)
         roles = declared(TableOptions.of(self), frame.header)
         for name, labels in _named_labels(y).items():
@@ -102,7 +113,7 @@ random_state, n_jobs
                 raise ValueError(
                     f'column "{name}" of X is the label itself; leave it out, or pass drop="{name}"'
                 )
-        return super()._fit(frame, y, *args)
+        return super()._data(frame, y, sample_weight, offset)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

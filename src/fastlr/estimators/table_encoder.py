@@ -72,6 +72,8 @@ class TableEncoder(
     featurizer_ : TableFeaturizer
     """
 
+    _takes = "table"
+
     def __init__(
         self,
         *,

@@ -1,18 +1,15 @@
 """From texts in any script to a calibrated classifier."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import numpy as np
 from sklearn.utils import Tags
 
-from fastlr.data.block import Block
-from fastlr.estimators.base import Classifier, Data
+from fastlr.data.matrix import Matrix
+from fastlr.estimators.base import Classifier
+from fastlr.features.featurizer import Weighted
 from fastlr.features.text import TextFeaturizer, TextOptions
-from fastlr.features.text.counts import class_counts, copy_keys
-from fastlr.labels.classes import MULTILABEL, codes
-from fastlr.training.naive_bayes import column_factors
-from fastlr.training.weights import weights_of
 
 
 class TextClassifier(Classifier):
@@ -33,6 +30,9 @@ class TextClassifier(Classifier):
         None or a number, copies of one text are held out together.
     ngram_range, char_grams, min_df, weighting, n_features
         As in `TextVectorizer`.
+    positive : label, default=None
+        Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
+        is the yes of a yes and a no, or else the later in numeric or alphabetical order.
     l1_ratio, tol, max_iter, class_weight, multi_class, threshold, negative_rate, solver, \
 random_state, n_jobs
         As in `LogisticRegression`.
@@ -46,6 +46,7 @@ random_state, n_jobs
         As in `LogisticRegression`.
     """
 
+    _takes = "text"
     _auto_Cs = np.logspace(0, 3, 7)
 
     def __init__(
@@ -61,6 +62,7 @@ random_state, n_jobs
         n_features: int | None = None,
         class_weight: Any = None,
         multi_class: str = "auto",
+        positive: Any = None,
         threshold: Any = None,
         negative_rate: float | None = None,
         cv: Any = None,
@@ -80,6 +82,7 @@ random_state, n_jobs
         self.n_features = n_features
         self.class_weight = class_weight
         self.multi_class = multi_class
+        self.positive = positive
         self.threshold = threshold
         self.negative_rate = negative_rate
         self.cv = cv
@@ -89,30 +92,17 @@ random_state, n_jobs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _featurized(self, X: Any, weights: np.ndarray | None) -> tuple[Any, TextFeaturizer, None]:
+    def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TextFeaturizer, Matrix]:
         featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs, weights)
-        featurizer.options.check_yield(len(matrix.indices))
-        return matrix, featurizer, None
+        featurizer.options.check_yield(matrix.nnz)
+        return featurizer, matrix
 
-    def _adapted(self, data: Data, counts: np.ndarray | None) -> tuple[Block, TextFeaturizer]:
-        """Columns that no training row holds are dropped, as an unseen text's words would be."""
-        block, featurizer, matrix = data.block, data.featurizer, data.block.matrix
-        assert isinstance(featurizer, TextFeaturizer)
-        weights = weights_of(block) if counts is None else weights_of(block) * counts
-        if data.kind in MULTILABEL:
-            n_classes, classes = 1, np.zeros(len(weights), int)
-        else:
-            n_classes, classes = len(data.classes), codes(block.targets, data.kind).astype(int)
-        totals = np.bincount(classes, weights, n_classes)
-        classes[weights == 0] = -1
-        documents = class_counts(matrix, classes, n_classes, weights, self.n_jobs)
-        factors = column_factors(documents, totals)
-        scaled = featurizer.rescale(matrix, factors, self.n_jobs)
-        block = replace(block, matrix=scaled)
-        return block, featurizer.scaled(factors) if counts is None else featurizer
-
-    def _copies(self, data: Data) -> np.ndarray:
-        return copy_keys(data.block.matrix)
+    def _fit_featurizer(
+        self, batches: Callable[[], Iterable[Weighted]], n_jobs: int
+    ) -> TextFeaturizer:
+        featurizer = TextFeaturizer.fit_batches(batches(), TextOptions.of(self), n_jobs)
+        featurizer.options.check_yield(featurizer.n_features)
+        return featurizer
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

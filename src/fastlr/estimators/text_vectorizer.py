@@ -43,6 +43,8 @@ class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_outpu
         The vocabulary, with columns in order of first appearance, and their idf.
     """
 
+    _takes = "text"
+
     def __init__(
         self,
         *,

@@ -1,13 +1,12 @@
 """What every featuriser offers, so that its callers need not know which one they hold."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from fastlr.data.block import Block
-from fastlr.data.design import Design
+from fastlr.data.design import Change, Design
 from fastlr.data.matrix import Matrix
+from fastlr.labels.task import Task
 
 # What a model file can hold: JSON values, numeric NumPy arrays, and lists and dicts of those.
 State = dict[str, Any]
@@ -36,6 +35,7 @@ class Featurizer(Protocol):
     """A fitted, immutable map from the user's data to columns. Many threads may share one."""
 
     input: ClassVar[str]  # "matrix", "text" or "table"
+    repeats_by_chance: ClassVar[bool] = True  # whether equal rows may be other than copies
 
     @property
     def n_features(self) -> int: ...
@@ -43,6 +43,11 @@ class Featurizer(Protocol):
     @property
     def kinds(self) -> dict[str, str]:
         """How to read each column that it knows by name: as "number", "date" or "string"."""
+        return {}
+
+    @property
+    def spellings(self) -> dict[str, Any]:
+        """How training spelt each column's numbers or dates."""
         return {}
 
     def transform(self, data: Any, n_jobs: int | None = None) -> Matrix: ...
@@ -71,7 +76,7 @@ class Featurizer(Protocol):
         """64 bits for each row of a transformed matrix, equal for copies of one row."""
         return matrix.hashes()
 
-    def supervised(self, design: Design) -> "tuple[Self, Callable[[Block], Block] | None]":
+    def supervised(self, design: Design, task: Task) -> tuple[Self, Change | None]:
         """This featuriser after learning what it can from the labels of some transformed rows.
 
         With it comes the change, if any, that turns rows of this one into rows of that one.

@@ -1,20 +1,12 @@
-"""The user's labels as classes, and as the targets that a fit takes.
+"""The forms in which labels come, and the distinct classes among them."""
 
-A model's kind is "binary" (one lane), "softmax" or "ovr" (a lane for each exclusive class), or
-multi-label: "labels" if they came as 0/1 columns, "lists" if as a list for each row. Targets are
-class numbers under softmax, and otherwise rows × lanes of 0 or 1, sparse if the lanes are many.
-"""
-
-from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from fastlr.cells.names import find_column
-
-KINDS = ("binary", "softmax", "ovr", "labels", "lists")
-MULTILABEL = ("labels", "lists")
+from fastlr.support.errors import InputError, Option
 
 MOST_CLASSES = 20_000
 # From this many classes on, labels that are mostly distinct are taken for IDs.
@@ -26,66 +18,9 @@ GUESS_ROWS = 1000
 # NumPy pads every string to the longest, in each prediction too. Longer labels stay objects.
 LONGEST_FIXED_LABEL = 100
 
-_ANSWERS = dict.fromkeys(("1", "1.0", "+1", "true", "t", "yes", "y"), True)
-_ANSWERS |= dict.fromkeys(("0", "0.0", "-1", "-1.0", "false", "f", "no", "n"), False)
+ANSWERS = dict.fromkeys(("1", "1.0", "+1", "true", "t", "yes", "y"), True)
+ANSWERS |= dict.fromkeys(("0", "0.0", "-1", "-1.0", "false", "f", "no", "n"), False)
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
-
-
-def find_classes(y: Any, multi_class: str = "auto") -> tuple[np.ndarray, str, Any]:
-    """The sorted classes of `y`, the kind of model that they call for, and its targets."""
-    y = normalised(y)
-    if _is_table(y):
-        classes, targets = _indicators(y)
-        return classes, "labels", targets
-    labels, lengths = _flattened(y)
-    if len(labels) > 10 * MOST_CLASSES:  # the first rows show IDs up long before all are sorted
-        first, numbers = _distinct(labels[: 2 * MOST_CLASSES])
-        _check_classes(first, len(numbers), exclusive=False)
-    classes, numbers = _distinct(labels)
-    _check_classes(classes, len(numbers), exclusive=lengths is None)
-    if lengths is not None:
-        kind = "lists"
-    else:
-        kind = "binary" if len(classes) == 2 else "ovr" if multi_class == "ovr" else "softmax"
-    return classes, kind, _targets(numbers, lengths, len(classes), kind)
-
-
-def encode(y: Any, classes: np.ndarray, kind: str) -> Any:
-    """The targets of `y` for a model that has these classes."""
-    y = normalised(y)
-    if _is_table(y):
-        if kind not in MULTILABEL:
-            raise ValueError("y has several columns, but the model gives each row one class")
-        targets = _indicators(y, classes)[1]
-        if targets.shape[1] != len(classes):
-            raise ValueError(f"y has {targets.shape[1]} labels, but the model has {len(classes)}")
-        return targets
-    labels, lengths = _flattened(y)
-    if lengths is not None and kind not in MULTILABEL:
-        raise ValueError("y has lists of labels, but the model gives each row one class")
-    found, numbers = _distinct(labels)
-    places = _class_numbers(classes, found)
-    if unknown := [label for label, place in zip(found, places, strict=True) if place is None]:
-        raise ValueError(f"the model does not know {listed(unknown)}; it has {listed(classes)}")
-    return _targets(np.array(places, np.int32)[numbers], lengths, len(classes), kind)
-
-
-def class_number(classes: np.ndarray, label: Any) -> int | None:
-    """The place of a label among the classes, by its value or else by its spelling."""
-    return _class_numbers(classes, [label])[0]
-
-
-def _class_numbers(classes: np.ndarray, labels: Iterable[Any]) -> list[int | None]:
-    by_value = {label: place for place, label in enumerate(classes)}
-    by_spelling = {str(label): place for label, place in by_value.items()}
-    return [by_value.get(label, by_spelling.get(str(label))) for label in labels]
-
-
-def codes(targets: Any, kind: str) -> np.ndarray:
-    """Each row's class number, from the targets of exclusive classes."""
-    if kind == "ovr":
-        return targets @ np.arange(targets.shape[1], dtype=np.int32)
-    return targets[:, 0] if kind == "binary" else targets
 
 
 def dense(targets: Any) -> np.ndarray:
@@ -148,11 +83,11 @@ def _is_matrix(rows: list) -> bool:
     return cells.dtype.kind in "biuf" and bool(len(first) == 1 or np.isin(cells, (0, 1)).all())
 
 
-def _is_table(y: Any) -> bool:
+def is_table(y: Any) -> bool:
     return isinstance(y, dict) or getattr(y, "ndim", 1) == 2
 
 
-def _indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, Any]:
+def indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, Any]:
     """The names and targets of 0/1 columns. Named ones are put in the order of `classes`."""
     if isinstance(y, dict):
         names = list(y)
@@ -174,12 +109,12 @@ def _indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, 
         )
     if dense:
         return np.arange(y.shape[1]), np.ascontiguousarray(ones).view(np.uint8)
-    return np.arange(y.shape[1]), _compact((y == 1).astype(np.uint8))
+    return np.arange(y.shape[1]), compact((y == 1).astype(np.uint8))
 
 
 def _answers(name: Any, column: Any) -> np.ndarray:
-    found, numbers = _distinct(column)
-    answers = [_ANSWERS.get(str(label).strip().lower()) for label in found]
+    found, numbers = distinct(column)
+    answers = [ANSWERS.get(str(label).strip().lower()) for label in found]
     if None in answers:
         raise ValueError(
             f'label column "{name}" holds {listed(found)}; each of several label columns must '
@@ -188,7 +123,7 @@ def _answers(name: Any, column: Any) -> np.ndarray:
     return np.array(answers, np.uint8)[numbers]
 
 
-def _flattened(y: Any) -> tuple[Any, np.ndarray | None]:
+def flattened(y: Any) -> tuple[Any, np.ndarray | None]:
     """All the labels in a row and, if they came in lists, the length of each list."""
     if not (isinstance(y, list | np.ndarray) and len(y) and isinstance(y[0], _COLLECTIONS)):
         return y, None
@@ -197,7 +132,7 @@ def _flattened(y: Any) -> tuple[Any, np.ndarray | None]:
     return list(chain.from_iterable(y)), np.fromiter(map(len, y), np.int64, len(y))
 
 
-def _distinct(labels: Any) -> tuple[np.ndarray, np.ndarray]:
+def distinct(labels: Any) -> tuple[np.ndarray, np.ndarray]:
     """The sorted distinct labels, and each label's place among them."""
     if isinstance(labels, list):
         return _distinct_objects(labels)
@@ -260,18 +195,22 @@ def _as_array(labels: list) -> np.ndarray:
 
 
 def _missing(row: int) -> ValueError:
-    return ValueError(f"y contains NaN or no label, first in row {row}; drop or label such rows")
+    return InputError(
+        Option("y"), f" contains NaN or no label, first in row {row}; drop or label such rows"
+    )
 
 
-def _check_classes(classes: np.ndarray, n_labels: int, exclusive: bool) -> None:
+def check_classes(classes: np.ndarray, n_labels: int, exclusive: bool) -> None:
     if classes.dtype.kind == "c":
         raise ValueError("Complex data not supported: labels cannot be complex numbers")
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
-        raise ValueError("y contains infinity, which is not a label")
+        raise InputError(Option("y"), " contains infinity, which is not a label")
     if classes.dtype.kind == "f" and (classes != np.rint(classes)).any():
-        raise ValueError(
-            f"Unknown label type: continuous. y holds {listed(classes, 3)}; a classifier needs "
-            "classes, so round or bin the values, or give them as strings"
+        raise InputError(
+            "Unknown label type: continuous; ",
+            Option("y"),
+            f" holds {listed(classes, 3)}; a classifier needs "
+            "classes, so round or bin the values, or give them as strings",
         )
     if len(classes) > MOST_CLASSES or (exclusive and len(classes) > max(FEWEST_IDS, n_labels / 2)):
         raise ValueError(
@@ -279,23 +218,12 @@ def _check_classes(classes: np.ndarray, n_labels: int, exclusive: bool) -> None:
             f"{n_labels:,} (the limit is half of them, and {MOST_CLASSES:,}); choose another column"
         )
     if not len(classes):
-        raise ValueError("y holds no labels")
+        raise InputError(Option("y"), " holds no labels")
     if exclusive and len(classes) == 1:
-        raise ValueError(f"y has only one class, {listed(classes)}; a classifier needs two or more")
+        raise InputError(
+            Option("y"), f" has only one class, {listed(classes)}; a classifier needs two or more"
+        )
 
 
-def _targets(numbers: np.ndarray, lengths: np.ndarray | None, n_classes: int, kind: str) -> Any:
-    if kind == "binary":
-        return numbers.astype(np.uint8, copy=False)[:, None]
-    if kind == "softmax":
-        return numbers.astype(np.int32, copy=False)
-    from scipy.sparse import csr_array
-
-    ends = np.arange(len(numbers) + 1) if lengths is None else np.append(0, np.cumsum(lengths))
-    targets = csr_array((np.ones(len(numbers), bool), numbers, ends), (len(ends) - 1, n_classes))
-    targets.sum_duplicates()
-    return _compact(targets.astype(np.uint8))
-
-
-def _compact(targets: Any) -> Any:
+def compact(targets: Any) -> Any:
     return targets.toarray() if targets.shape[1] <= MOST_DENSE_LANES else targets

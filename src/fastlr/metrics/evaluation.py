@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.labels.classes import codes, dense
+from fastlr.labels.classes import dense
+from fastlr.labels.links import sigmoid
 from fastlr.metrics.curve import Curve
-from fastlr.predictor.predictor import Predictor, probabilities
+from fastlr.metrics.outcomes import Outcomes, total
+from fastlr.predictor import Predictor
 
 # Probabilities kept as they are, which take 64 bytes each to rank. More are counted on a grid.
 EXACT_CELLS = 1 << 21
@@ -72,16 +74,11 @@ class Rankings:
         steps = np.flatnonzero(counts.any(axis=1))[::-1]
         odds = ((steps + 0.5) * (2 / self._steps) - 1) * GRID_REACH
         negatives, positives = counts[steps].cumsum(axis=0).T
-        return Curve(probabilities(odds[:, None], "labels")[:, 0], positives, negatives)
+        return Curve(sigmoid(odds[:, None])[:, 0], positives, negatives)
 
 
 def _lane(batches: tuple[np.ndarray, ...], lane: int) -> np.ndarray:
     return np.concatenate([batch[:, lane] for batch in batches])
-
-
-def _total(weights: np.ndarray, values: np.ndarray) -> Any:
-    """`weights @ values`, without BLAS, whose threads stall on sums this short."""
-    return np.einsum("i,i...->...", weights, values)
 
 
 def _ratio(part: float, whole: float, otherwise: float = 0.0) -> float:
@@ -102,29 +99,30 @@ class Evaluation:
 
     def add(self, logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.ndarray:
         """Count some rows. Returns how badly each was got wrong: its log loss, or -1 if right."""
-        predictor = self.predictor
+        predictor, task = self.predictor, self.predictor.task
         weights = np.ones(len(logits)) if weights is None else weights
+        outcomes = Outcomes(task, logits, dense(targets), weights)
         scores, choices = predictor.probabilities(logits), predictor.choices(logits)
-        rows = np.arange(len(logits))
-        if predictor.multilabel:
-            truth = dense(targets).astype(bool)
-            losses = -predictor.log_probabilities(np.where(truth, logits, -logits)).mean(axis=1)
-            right = (choices == truth).all(axis=1)
-            self._totals["first"] += _total(weights, truth[rows, logits.argmax(axis=1)])
-            sums = [_total(weights, each) for each in (truth, choices, truth & choices)]
+        rows, losses, right = np.arange(len(logits)), outcomes.row_losses(), outcomes.right(choices)
+        if not task.exclusive:
+            truth = outcomes.targets.astype(bool)
+            self._totals["first"] += total(weights, truth[rows, logits.argmax(axis=1)])
+            sums = [total(weights, each) for each in (truth, choices, truth & choices)]
         else:
-            actual, n_classes = codes(targets, predictor.kind), scores.shape[1]
-            truth, right = actual[:, None] == np.arange(n_classes), actual == choices
-            losses = -predictor.log_probabilities(logits)[rows, actual]
+            actual, n_classes = task.codes(targets), scores.shape[1]
+            truth = actual[:, None] == np.arange(n_classes)
             self._confuse(actual, choices, weights)
             counted = (actual, weights), (choices, weights), (actual, weights * right)
             sums = [np.bincount(numbers, each, n_classes) for numbers, each in counted]
         self.n_rows += len(logits)
         self._totals["weight"] += weights.sum()
-        self._totals["right"] += _total(weights, right)
-        self._totals["loss"] += _total(weights, losses)
-        self._sums += [*sums, _total(weights, scores)]
-        ranked = weights > 0, slice(-logits.shape[1], None)  # of two classes, the second
+        self._totals["right"] += total(weights, right)
+        self._totals["loss"] += total(weights, losses)
+        self._sums += [*sums, total(weights, scores)]
+        ranked = (
+            weights > 0,
+            slice(task.positive, task.positive + 1) if task.binary else slice(None),
+        )
         self.rankings.add(scores[ranked], truth[ranked], weights[weights > 0])
         return np.where(right | (weights == 0), -1, losses)
 
@@ -136,7 +134,7 @@ class Evaluation:
 
     def results(self) -> dict[str, Any]:
         """Plain values; NaN where a score is undefined. docs/command-line.md defines each."""
-        predictor, totals = self.predictor, self._totals
+        predictor, task, totals = self.predictor, self.predictor.task, self._totals
         weight = totals["weight"]
         if not weight:
             raise ValueError("every row has a weight of zero")
@@ -147,20 +145,22 @@ class Evaluation:
             "error_rate": _ratio(weight - totals["right"], weight),
             "log_loss": _ratio(totals["loss"], weight),
         }
-        if predictor.kind == "binary":
-            own = {name: value for name, value in classes[1].items() if name != "support"}
+        if task.binary:
+            own = {
+                name: value for name, value in classes[task.positive].items() if name != "support"
+            }
             results |= {"positive": own.pop("label"), "threshold": predictor.threshold, **own}
         else:
             results |= _macro([row for row in classes if row["support"] or row["predicted"]])
         results.pop("predicted", None)
-        if predictor.multilabel:
+        if not task.exclusive:
             actual, predicted, hits, expected = self._sums.sum(axis=1)
             results["micro_f1"] = _ratio(2 * hits, actual + predicted)
             results["precision_at_1"] = _ratio(totals["first"], weight)
             results["predicted_rate"] = _ratio(expected, weight * len(classes))
             results["actual_rate"] = _ratio(actual, weight * len(classes))
         results |= {"exact": self.rankings.exact, "classes": classes}
-        if predictor.exclusive and len(classes) <= MOST_CONFUSED:
+        if task.exclusive and len(classes) <= MOST_CONFUSED:
             numbers = range(len(classes))
             matrix = [[_count(self.confusions[a, p]) for p in numbers] for a in numbers]
             results["confusion_matrix"] = matrix
@@ -168,9 +168,11 @@ class Evaluation:
 
     def _per_class(self) -> list[dict[str, Any]]:
         curves, weight = self.rankings.curves(), self._totals["weight"]
-        if self.predictor.kind == "binary":
+        if self.predictor.task.binary:
             positive = next(curves)
-            curves = iter([positive.mirrored(), positive])
+            curves = iter(
+                [positive.mirrored(), positive][:: 1 if self.predictor.task.positive else -1]
+            )
         return [
             {
                 "label": label,

@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.data.checks import pack
 from fastlr.data.matrix import Matrix
-from fastlr.features.text import TextFeaturizer
-from fastlr.labels.classes import class_number, listed
 from fastlr.predictor import Predictor
 
 PRINTED_SHARES = 10
@@ -58,7 +55,7 @@ def strongest_features(
     if not isinstance(n, int | np.integer) or n < 0:
         raise ValueError(f"the number of features must be 0 or more, not {n!r}")
     strongest, classes = {}, predictor.classes.tolist()
-    numbers = range(len(classes)) if labels is None else [_number(predictor, k) for k in labels]
+    numbers = range(len(classes)) if labels is None else map(predictor.task.number, labels)
     for number in numbers:
         lane, factor = _lane(predictor, number)
         weights = predictor.coefficients[:-1, lane] * factor
@@ -66,7 +63,7 @@ def strongest_features(
         if n < len(best):
             best = np.sort(best[np.argpartition(-weights[best], n)[:n]])
         best = best[np.argsort(-weights[best], kind="stable")]
-        named = zip(predictor.names(best), weights[best].tolist(), strict=True)
+        named = zip(predictor.featurizer.names(best), weights[best].tolist(), strict=True)
         strongest[classes[number]] = list(named)
     return strongest
 
@@ -76,75 +73,49 @@ def contributions(
 ) -> Matrix:
     """Rows × features: each feature's share of the logit of `label`.
 
-    That is by default the second of two classes, and otherwise each row's likeliest.
+    That is by default the positive of two classes, and otherwise each row's likeliest.
     """
-    matrix = _matrix(predictor, data, n_jobs)
-    return _shares(predictor, matrix, _chosen(predictor, _logits(predictor, matrix), label))
-
-
-def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
-    """One row's `contributions` by name. A text's character grams count towards their words."""
-    featurizer = predictor.featurizer
-    is_text = isinstance(featurizer, TextFeaturizer)
-    matrix = _matrix(predictor, [row] if is_text else row, None)
-    if matrix.n_rows != 1:
-        raise ValueError(f"explain takes one row, not {matrix.n_rows}; contributions takes many")
-    logits = _logits(predictor, matrix)
-    numbers = _chosen(predictor, logits, label)
-    number = int(numbers[0])
-    lane, factor = _lane(predictor, number)
-    if isinstance(featurizer, TextFeaturizer):
-        phrases = featurizer.explain(row, predictor.coefficients[:-1, lane])
-        shares = [Share(part.name, factor * part.share) for part in phrases]
-        spans = {part.name: part.spans for part in phrases}
-    else:
-        columns, values = _shares(predictor, matrix, numbers).row(0)
-        names = predictor.names(columns[values != 0])
-        shares, spans = list(map(Share, names, values[values != 0].tolist())), {}
-    intercept = float(factor * predictor.coefficients[-1, lane])
-    logit = float(np.sign(factor) * logits[0, lane])
-    probability = float(predictor.probabilities(logits)[0, number])
-    label = predictor.classes[numbers].tolist()[0]
-    return Explanation(shares, label, intercept, logit, probability, spans)
-
-
-def _matrix(predictor: Predictor, data: Any, n_jobs: int | None) -> Matrix:
-    featurizer = predictor.featurizer
-    return pack(data if featurizer is None else featurizer.transform(data, n_jobs), n_jobs)
-
-
-def _logits(predictor: Predictor, matrix: Matrix) -> np.ndarray:
-    return matrix.margins(predictor.coefficients) * predictor.logit_scale
-
-
-def _chosen(predictor: Predictor, logits: np.ndarray, label: Any) -> np.ndarray:
-    """The number of the class to explain in each row."""
-    if label is None:
-        return np.ones(len(logits), int) if predictor.kind == "binary" else logits.argmax(axis=1)
-    return np.full(len(logits), _number(predictor, label))
-
-
-def _number(predictor: Predictor, label: Any) -> int:
-    number = class_number(predictor.classes, label)
-    if number is None:
-        raise ValueError(f'the model has no class "{label}"; it has {listed(predictor.classes)}')
-    return number
-
-
-def _lane(predictor: Predictor, number: Any) -> tuple[Any, Any]:
-    """The lane of a class (or of each of an array), and the factor that makes it their logit."""
-    if predictor.kind == "binary":
-        return 0 * number, (2 * number - 1) * predictor.logit_scale
-    return number, 0 * number + predictor.logit_scale
-
-
-def _shares(predictor: Predictor, matrix: Matrix, numbers: np.ndarray) -> Matrix:
-    indptr, columns, values = matrix.indptr, matrix.indices, matrix.values
-    if indptr is None or columns is None:
+    matrix = predictor.featurizer.transform(data, n_jobs)
+    numbers = _chosen(predictor, matrix.margins(predictor.coefficients), label)
+    indptr, columns = matrix.indptr, matrix.indices
+    if indptr is None:
         indptr = np.arange(matrix.n_rows + 1) * matrix.n_columns
         columns = np.tile(np.arange(matrix.n_columns, dtype=np.int32), matrix.n_rows)
     lanes, factors = (np.repeat(each, matrix.lengths) for each in _lane(predictor, numbers))
     shares = predictor.coefficients[columns, lanes] * factors
-    if values is not None:
-        shares *= values.ravel()
+    if matrix.values is not None:
+        shares *= matrix.values.ravel()
     return Matrix.sparse(indptr.copy(), columns.copy(), shares, matrix.n_columns)
+
+
+def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
+    """One row's `contributions` by name. A text's character grams count towards their words."""
+    logits = predictor.logits(predictor.featurizer.as_batch(row))
+    if len(logits) != 1:
+        raise ValueError(f"explain takes one row, not {len(logits)}; contributions takes many")
+    numbers = _chosen(predictor, logits, label)
+    lane, factor = _lane(predictor, int(numbers[0]))
+    parts = predictor.featurizer.explain(row, predictor.coefficients[:-1, lane])
+    return Explanation(
+        (Share(part.name, factor * part.share) for part in parts),
+        label=predictor.classes[numbers].tolist()[0],
+        intercept=float(factor * predictor.coefficients[-1, lane]),
+        logit=float(np.sign(factor) * logits[0, lane]),
+        probability=float(predictor.probabilities(logits)[0, numbers[0]]),
+        spans={part.name: part.spans for part in parts if part.spans},
+    )
+
+
+def _chosen(predictor: Predictor, logits: np.ndarray, label: Any) -> np.ndarray:
+    """The number of the class to explain in each row."""
+    task = predictor.task
+    if label is None and not task.binary:
+        return logits.argmax(axis=1)
+    return np.full(len(logits), task.positive if label is None else task.number(label))
+
+
+def _lane(predictor: Predictor, number: Any) -> tuple[Any, Any]:
+    """The lane of a class (or of each of an array), and the factor that makes it their logit."""
+    if predictor.task.binary:
+        return 0 * number, (2 * number - 1) * predictor.logit_scale
+    return number, 0 * number + predictor.logit_scale

@@ -21,7 +21,7 @@ from fastlr.support.atomic import atomic_write
 
 Path = str | os.PathLike[str]
 
-MAGIC, VERSION = b"\x89fastlr\n", 1
+MAGIC, VERSION = b"\x89fastlr\n", 2
 # The magic, the version, the CRC-32 of all that follows, and the sizes of the file and its JSON.
 PREFIX = struct.Struct("<8sIIQQ")
 CHECKED_FROM = 16

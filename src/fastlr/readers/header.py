@@ -5,8 +5,11 @@ from collections.abc import Sequence
 
 from fastlr.cells.names import find_column, matching_columns, numbered, row_number_names
 from fastlr.readers import Source
+from fastlr.readers.rows import Columns
+from fastlr.support.errors import InputError, Option
 
 LABEL_NAMES = ["label", "labels"]
+NO_HEADER = Option("header", False)
 
 
 def column(source: Source, name: str) -> str:
@@ -17,7 +20,7 @@ def column(source: Source, name: str) -> str:
         if source.format == "libsvm":
             raise ValueError(f'{source.name} is a LIBSVM file, with no column "{name}"') from None
         if re.fullmatch(r"(column)?\d+", name) and numbered(0) not in source.columns:
-            raise ValueError(f"{error}. If it has no header, pass --no-header") from None
+            raise InputError(f"{error}. If it has no header, pass ", NO_HEADER) from None
         raise
 
 
@@ -45,17 +48,77 @@ def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> li
     if texts and len(others) == 1:
         return others
     if source.format == "text":
-        raise ValueError(
-            f"{source.name} reads as plain text, with no labels; if it has some, name its --format"
-        )
+        message = f"{source.name} reads as plain text, with no labels; if it has some, name its "
+        raise InputError(message, Option("format", ...))
     try:
         return [column(source, LABEL_NAMES[0])]
     except ValueError as error:
-        advice = "" if numbered(0) in source.columns else "; with no header, pass --no-header too"
-        raise ValueError(f"{error}. Name the label's column with --label{advice}") from None
+        advice = [f"{error}. Name the label's column with ", Option("label", ...)]
+        if numbered(0) not in source.columns:
+            advice += ["; with no header, pass ", NO_HEADER, " too"]
+        raise InputError(*advice) from None
 
 
 def lone_column(names: Sequence[str]) -> str | None:
     """The only one of the columns that is more than a row number."""
     others = set(names).difference(row_number_names(names))
     return others.pop() if len(others) == 1 else None
+
+
+def choose_columns(
+    source: Source,
+    input: str,
+    *,
+    label: Sequence[str] = (),
+    text: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    weight: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    label_separator: str | None = None,
+) -> Columns:
+    """The columns to train on, for a model that takes a "matrix", "text" or "table"."""
+    if source.format == "libsvm" and input != "matrix":
+        raise ValueError(f"{source.name} is a LIBSVM matrix, which needs a LogisticRegression")
+    texts, categories, drop = (named(source, names) for names in (text, categorical, drop))
+    labels = find_labels(source, label, texts)
+    weight, group, time = (name and column(source, name) for name in (weight, group, time))
+    check_one_use(label=labels, weight=[weight], drop=drop, text=texts, categorical=categories)
+    check_one_use(label=labels, weight=[weight], group=[group], time=[time])
+    if label_separator is not None and (len(labels) > 1 or not label_separator):
+        wanted = " takes one character or more, for one "
+        raise InputError(Option("label_separator"), wanted, Option("label"), " column")
+
+    features = [name for name in source.columns if name not in {*labels, weight, *drop}]
+    if source.columns and not features:
+        raise ValueError(f"{source.name} has no column left to learn from, beside the label")
+    kinds: dict[str, str | None] = dict.fromkeys([*texts, *categories], source.as_written)
+    if input == "text":
+        left = [name for name in features if name not in (group, time)]
+        texts = features = texts or [column(source, lone_column(left) or "text")]
+        kinds = {features[0]: "string"}
+    elif input == "matrix":
+        features = [name for name in features if name not in (group, time)]
+        kinds = dict.fromkeys(features, "number")
+    return Columns(
+        input=input,
+        features=features,
+        kinds=kinds,
+        texts=texts,
+        labels=labels,
+        separators=re.escape(label_separator or ""),
+        weight=weight,
+        group=group,
+        time=time,
+    )
+
+
+def check_one_use(**uses: Sequence[str | None]) -> None:
+    """Refuse a column that two of these options name."""
+    seen: dict[str, str] = {}
+    for option, names in uses.items():
+        for name in filter(None, names):
+            if seen.setdefault(name, option) != option:
+                both = Option(seen[name]), " and ", Option(option)
+                raise InputError(f'column "{name}" cannot be both ', *both)

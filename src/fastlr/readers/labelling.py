@@ -1,8 +1,9 @@
-"""A file's labels: lists in cells, rows with none, and the order of the classes."""
+"""A file's labels: lists in cells, rows with none, and the task that they set."""
 
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -14,21 +15,15 @@ from fastlr.cells.arrow import (
     contiguous,
     from_numpy,
     is_list,
-    is_string,
     lists,
     string_lists,
     to_numpy,
 )
 from fastlr.cells.names import folded
-from fastlr.labels.classes import (
-    FEWEST_IDS,
-    MOST_CLASSES,
-    MULTILABEL,
-    class_number,
-    find_classes,
-    listed,
-)
+from fastlr.labels.classes import FEWEST_IDS, MOST_CLASSES, distinct, listed
+from fastlr.labels.task import Task
 from fastlr.readers import Labels, labels
+from fastlr.support.errors import InputWarning, Option
 
 # What people put between the labels of one cell.
 USUAL_SEPARATORS = "|,;"
@@ -36,7 +31,7 @@ USUAL_SEPARATORS = "|,;"
 ROWS_FOR_DOUBT = 20
 
 
-def read_labels(table: pa.Table, classes: Sequence[Any], separators: str = "") -> Labels:
+def read_labels(table: pa.Table, classes: Collection[Any], separators: str = "") -> Labels:
     """The labels of one column or, as a table, of several. A row needs a value in each."""
     if table.num_columns == 1:
         column = contiguous(table[0])
@@ -66,24 +61,81 @@ def separators_for(classes: np.ndarray) -> str:
     return "|".join(re.escape(mark) for mark in f"{USUAL_SEPARATORS} " if mark not in held)
 
 
-def doubts(y: Any) -> Iterator[str]:
+class Census:
+    """What the labels of a file's batches have shown."""
+
+    def __init__(self, owner: str) -> None:
+        self.owner, self.n_labelled, self.n_rows = owner, 0, 0
+        self.counts: Counter[Any] = Counter()  # in the order met, so that all spell a class alike
+        self.lists = False
+        self.columns: pa.Table | None = None  # if the labels are several of 0 and 1
+
+    def add(self, y: Any, n_rows: int) -> None:
+        self.n_labelled, self.n_rows = self.n_labelled + len(y), self.n_rows + n_rows
+        if isinstance(y, pa.Table):
+            self.columns = y if len(y) else self.columns
+        elif len(y):
+            self.lists |= is_list(y.type)
+            found = (y.flatten() if is_list(y.type) else y).value_counts()[: 2 * MOST_CLASSES]
+            self.counts.update(
+                dict(zip(*(part.to_pylist() for part in found.flatten()), strict=True))
+            )
+
+    @property
+    def settled(self) -> bool:
+        """Whether more rows could not change the task, or its refusal."""
+        return self.columns is not None or len(self.counts) > MOST_CLASSES
+
+    def report_unlabelled(self) -> None:
+        report_unlabelled(self.owner, self.n_labelled, self.n_rows)
+
+    def task(self, multi_class: str) -> Task:
+        """Exclusive classes that are plain whole numbers become numbers, as in a data frame."""
+        if not self.n_labelled:
+            self.report_unlabelled()
+        if self.columns is not None:
+            return Task.find(self.columns)[0]
+        classes = distinct(list(self.counts))[0]
+        if not self.lists and all(isinstance(label, str) for label in self.counts):
+            for doubt in _doubts(self.counts):  # first, since they may be why labels are refused
+                warnings.warn(doubt, stacklevel=1)
+            classes = classes.astype(object)
+            with suppress(ValueError, OverflowError):
+                if (classes.astype(np.int64).astype(str) == classes).all():
+                    classes = np.sort(classes.astype(np.int64))
+        return Task.of_classes(classes, self.counts.total(), self.lists, multi_class)
+
+
+def report_unlabelled(owner: str, labelled: int, total: int) -> None:
+    if not labelled:
+        raise ValueError(f"{owner} has no {'labelled ' if total else ''}rows")
+    if labelled < total:
+        message = f"left out {total - labelled:,} of {total:,} rows of {owner}: no label"
+        warnings.warn(message, stacklevel=2)
+
+
+def _doubts(counts: Counter[str]) -> Iterator[InputWarning]:
     """What suggests that some classes are slips of the pen, or lists of labels."""
-    if not (isinstance(y, pa.Array) and is_string(y.type)):
-        return
-    counts = {row["values"]: row["counts"] for row in y.value_counts()[:MOST_CLASSES].to_pylist()}
     names = sorted(counts)
     lonely = [name for name in names if counts[name] == 1]
-    if lonely and len(y) >= ROWS_FOR_DOUBT and len(names) <= FEWEST_IDS:
-        yield f"classes with only one row, which may be a total or a slip: {listed(lonely)}"
+    if lonely and counts.total() >= ROWS_FOR_DOUBT and len(names) <= FEWEST_IDS:
+        yield InputWarning(
+            "classes with only one row, which may be a total or a slip: ", listed(lonely)
+        )
     alike: dict[str, list[str]] = {}
     for name in names:
         alike.setdefault(folded(name).rstrip(".\0"), []).append(name)
     if twins := [name for group in alike.values() if len(group) > 1 for name in group]:
-        yield f"{listed(twins)} are taken as different classes; if they are not, spell them alike"
+        yield InputWarning(
+            listed(twins), " are taken as different classes; if they are not, spell them alike"
+        )
     for mark, name in product(USUAL_SEPARATORS, names):
         parts = [part.strip() for part in _items(name, re.escape(mark))]
         if len(parts) > 1 and (name.startswith("[") or counts.keys() & parts):
-            yield f'"{name}" is taken as one class; for a list, pass --label-separator "{mark}"'
+            yield InputWarning(
+                f'"{name}" is taken as one class; for a list, pass ',
+                Option("label_separator", mark),
+            )
             return
 
 
@@ -105,31 +157,3 @@ def warn_of_unknown(unknown: Sequence[Any]) -> None:
     if unknown:
         message = f"the scores leave out labels that the model never saw: {listed(unknown)}"
         warnings.warn(message, stacklevel=2)
-
-
-def classes_of(y: Any, positive: str | None, multi_class: str = "auto") -> tuple[np.ndarray, str]:
-    """The classes, in the order that a model of a file has them, and the kind of that model."""
-    for doubt in doubts(y):  # first, since they may be why the labels are refused
-        warnings.warn(doubt, stacklevel=1)
-    classes, kind, _ = find_classes(y, multi_class)
-    if kind in MULTILABEL and positive is not None:
-        raise ValueError("--positive is for two exclusive classes, not for multi-label data")
-    return classes if kind in MULTILABEL else ordered(classes, positive), kind
-
-
-def ordered(classes: np.ndarray, positive: str | None) -> np.ndarray:
-    """Exclusive classes, with numerals in order of value, so that `+1` is the yes and not `-1`.
-
-    Plain whole numbers become numbers, as they would be in a data frame.
-    """
-    if classes.dtype.kind in "OU":
-        with suppress(ValueError, TypeError, OverflowError):
-            classes = classes[np.argsort(classes.astype(float), kind="stable")]
-            if (classes.astype(np.int64).astype(str) == classes).all():
-                classes = classes.astype(np.int64)
-    if positive is None:
-        return classes
-    number = class_number(classes, positive)
-    if number is None or len(classes) != 2:
-        raise ValueError(f"--positive must name one of two classes; these are {listed(classes)}")
-    return classes[[1 - number, number]]

@@ -1,7 +1,6 @@
 """From a file's columns to a model's features, labels and weights, whole or in batches."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,9 +9,16 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import from_numpy, to_numpy
 from fastlr.data.matrix import Matrix
-from fastlr.predictor import Predictor
+from fastlr.labels.task import Task
 from fastlr.readers import LibsvmRows, Source
-from fastlr.readers.labelling import read_labels, warn_of_unknown, without_unknown
+from fastlr.readers.labelling import (
+    Census,
+    read_labels,
+    report_unlabelled,
+    warn_of_unknown,
+    without_unknown,
+)
+from fastlr.support.errors import InputError, Option
 
 
 class Rows(NamedTuple):
@@ -24,76 +30,90 @@ class Rows(NamedTuple):
     carried: dict[str, Any]  # Arrow columns, by name
     present: np.ndarray  # for each row of the file, whether it is here
     first_index: int | None = None  # of a LIBSVM file
+    groups: Any = None  # Arrow columns, by which folds go
+    times: Any = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Columns:
     """Which columns to read, and what for."""
 
     input: str  # "text", "table" or "matrix"
     features: list[str] = field(default_factory=list)  # none in a LIBSVM file
     kinds: Mapping[str, str | None] = field(default_factory=dict)  # of features not inferred
+    texts: list[str] = field(default_factory=list)  # the features that are declared to be
     labels: list[str] = field(default_factory=list)
     separators: str = ""  # a pattern, if a label cell is a list
     weight: str | None = None
+    group: str | None = None
+    time: str | None = None
     carried: dict[str, str | None] = field(default_factory=dict)  # other columns, and their kinds
     n_columns: int | None = None  # with `first_index`, a model's numbering of LIBSVM columns
     first_index: int | None = None
 
-    def read(self, source: Source, classes: Sequence[Any] = ()) -> Rows:
+    def read(self, source: Source, classes: Collection[Any] = ()) -> Rows:
         """Every row. Labels are spelt as in `classes`."""
         if source.format == "libsvm":
             return self._of_matrix(source.matrix(self.n_columns, self.first_index), classes)
         return self._of_table(source.table(*self._wanted(source)), classes)
 
-    def batches(self, source: Source, classes: Sequence[Any] = ()) -> Iterator[Rows]:
+    def batches(self, source: Source, classes: Collection[Any] = ()) -> Iterator[Rows]:
         if source.format == "libsvm":
             matrices = source.matrices(self.n_columns, self.first_index)
             return (self._of_matrix(matrix, classes) for matrix in matrices)
         return (self._of_table(table, classes) for table in source.batches(*self._wanted(source)))
 
-    def labelled_batches(self, source: Source, classes: np.ndarray, kind: str) -> Iterator[Rows]:
+    def labelled(self, source: Source, task: Task, whole: bool = False) -> Iterator[Rows]:
         """The batches, less the labels that a model of lists lacks. At the end, it says so."""
-        n_labelled = n_rows = 0
+        n_labelled, n_rows, classes = 0, 0, task.classes.tolist()
         unknown: dict[Any, None] = {}  # in the order met
-        for rows in self.batches(source, classes.tolist()):
+        for rows in [self.read(source, classes)] if whole else self.batches(source, classes):
             n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
-            if kind == "lists" and len(self.labels) == 1 and len(rows.y):
-                y, strangers = without_unknown(rows.y, classes)
+            if task.lists and len(self.labels) == 1 and len(rows.y):
+                y, strangers = without_unknown(rows.y, task.classes)
                 rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(strangers)
             yield rows
-        report_unlabelled(source, n_labelled, n_rows)
+        report_unlabelled(source.name, n_labelled, n_rows)
         warn_of_unknown(list(unknown))
 
-    def recorded_in(self, predictor: Predictor) -> Predictor:
-        """A predictor that remembers where its text and labels were."""
-        return replace(
-            predictor,
-            text_column=self.features[0] if self.input == "text" else None,
-            label_columns=self.labels if self.features else None,
-        )
+    def census(self, source: Source) -> tuple[Census, "Columns"]:
+        """A pass over the labels alone, and these columns with what it learns of a LIBSVM file."""
+        census, columns, libsvm = Census(source.name), self, source.format == "libsvm"
+        labels_only = Columns(input="table", labels=self.labels, separators=self.separators)
+        for rows in labels_only.batches(source, census.counts):
+            census.add(rows.y, len(rows.present))
+            columns = columns.numbered_as(rows)
+            if census.settled:
+                break
+        return census, replace(columns, separators=",") if libsvm and census.lists else columns
+
+    def numbered_as(self, rows: Rows) -> "Columns":
+        """With the numbering of these rows' columns, if they are LIBSVM's."""
+        if rows.first_index is None:
+            return self
+        return replace(self, n_columns=rows.data.n_columns, first_index=rows.first_index)
 
     def _wanted(self, source: Source) -> tuple[dict[str, str], dict[str, str]]:
         kinds = {name: self.kinds.get(name) for name in self.features}
         kinds |= dict.fromkeys(self.labels, source.as_written)
         kinds |= {self.weight: "number"} if self.weight else {}
-        names = {name: name for name in kinds} | {self._alias(name): name for name in self.carried}
-        kinds |= {self._alias(name): kind for name, kind in self.carried.items()}
+        names = {name: name for name in kinds}
+        # These may be features too, as another type.
+        others = {f"{name} (carried)": (name, kind) for name, kind in self.carried.items()}
+        others |= {f"{self.group} (group)": (self.group, "string")} if self.group else {}
+        others |= {f"{self.time} (time)": (self.time, None)} if self.time else {}
+        for alias, (name, kind) in others.items():
+            names[alias], kinds[alias] = name, kind
         return names, {name: kind for name, kind in kinds.items() if kind}
 
-    def _alias(self, name: str) -> str:
-        """A feature may be carried too, as another type."""
-        retyped = name in self.features and self.kinds.get(name) != self.carried[name]
-        return f"{name} (carried)" if retyped else name
-
-    def _of_matrix(self, matrix: LibsvmRows, classes: Sequence[Any]) -> Rows:
+    def _of_matrix(self, matrix: LibsvmRows, classes: Collection[Any]) -> Rows:
         y, present = None, np.ones(matrix.csr.shape[0], bool)
         if self.labels:
             y, present = read_labels(pa.table({"label": matrix.labels}), classes, self.separators)
         csr = matrix.csr if present.all() else take(matrix.csr, np.flatnonzero(present))
         return Rows(csr, y, None, {}, present, matrix.first_index)
 
-    def _of_table(self, table: pa.Table, classes: Sequence[Any]) -> Rows:
+    def _of_table(self, table: pa.Table, classes: Collection[Any]) -> Rows:
         y, present = None, np.ones(len(table), bool)
         if self.labels:
             y, present = read_labels(table.select(self.labels), classes, self.separators)
@@ -101,13 +121,17 @@ class Columns:
             table = table.filter(from_numpy(present))
         weights = _numbers(table, self.weight) if self.weight else None
         if weights is not None and (weights < 0).any():
-            raise ValueError(f'the --weight column "{self.weight}" has {weights.min():g}, below 0')
-        carried = {name: table[self._alias(name)] for name in self.carried}
+            raise InputError(
+                "the ", Option("weight"), f' column "{self.weight}" has {weights.min():g}, below 0'
+            )
+        carried = {name: table[f"{name} (carried)"] for name in self.carried}
         if self.input == "matrix":
             data = np.column_stack([_numbers(table, name) for name in self.features])
         else:
             data = table[self.features[0]] if self.input == "text" else table.select(self.features)
-        return Rows(data, y, weights, carried, present)
+        groups = table[f"{self.group} (group)"] if self.group else None
+        times = table[f"{self.time} (time)"] if self.time else None
+        return Rows(data, y, weights, carried, present, groups=groups, times=times)
 
 
 def _numbers(table: pa.Table, name: str) -> np.ndarray:
@@ -124,14 +148,6 @@ def take(data: Any, rows: np.ndarray | slice) -> Any:
     if isinstance(rows, slice) or isinstance(data, np.ndarray):
         return data[rows]
     return data.take(from_numpy(rows))
-
-
-def report_unlabelled(source: Source, labelled: int, total: int) -> None:
-    if not labelled:
-        raise ValueError(f"{source.name} has no {'labelled ' if total else ''}rows")
-    if labelled < total:
-        message = f"left out {total - labelled:,} of {total:,} rows of {source.name}: no label"
-        warnings.warn(message, stacklevel=2)
 
 
 def check_alike(source: Source, valid: Source) -> None:

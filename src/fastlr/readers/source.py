@@ -98,6 +98,11 @@ class Source:
         """The kind that leaves a column as the file has it. Only Parquet's have types."""
         return None if self.format == "parquet" else "string"
 
+    def following(self, trained: "Source", spellings: Mapping[str, Any]) -> "Source":
+        """These files, to be read as training's were wherever they do not show otherwise."""
+        self._trained = trained.reading | {"columns": spellings}
+        return self
+
     @property
     def reading(self) -> dict[str, Any]:
         """How the files were read so far, in plain values: whatever is known of `header`, and of

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.labels.classes import codes, dense
+from fastlr.labels.classes import dense
 from fastlr.predictor import Predictor
 from fastlr.predictor.explanations import Explanation
 
@@ -38,11 +38,11 @@ class WorstMistakes:
         """`logits` and `target` have one row."""
         predictor = self._predictor
         predicted = predictor.choices(logits)
-        if predictor.multilabel:
+        if not predictor.task.exclusive:
             actual, predicted = dense(target)[0] > 0, predicted[0]
             about = np.where(actual != predicted, abs(logits[0]), -1).argmax(axis=0, keepdims=True)
         else:
-            actual, about = codes(target, predictor.kind), predicted
+            actual, about = predictor.task.codes(target), predicted
         actual, predicted, about = (
             predictor.classes[n].tolist() for n in (actual, predicted, about)
         )

@@ -65,7 +65,7 @@ def _scores(results: dict[str, Any]) -> str:
 
 def _curves(evaluation: Evaluation) -> str:
     predictor = evaluation.predictor
-    binary = predictor.kind == "binary"
+    binary = predictor.task.binary
     drawn = charts(evaluation.rankings.pooled(), predictor.threshold if binary else None)
     if not drawn:
         return _note("There are no curves, since they need both positive and negative rows")

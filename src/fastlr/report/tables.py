@@ -79,7 +79,7 @@ def per_class(classes: list[dict[str, Any]]) -> Table:
 def confusion(evaluation: Evaluation) -> Table:
     """The matrix, or its largest mistakes. Nothing for multi-label data."""
     labels, counts = list(map(name, evaluation.predictor.classes.tolist())), evaluation.confusions
-    if evaluation.predictor.multilabel:
+    if not evaluation.predictor.task.exclusive:
         return []
     if len(labels) <= MOST_IN_MATRIX:
         rows = [

@@ -1,5 +1,6 @@
 """The estimator and its model. Saved pipelines name these classes by this module: keep it here."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyspark.sql import DataFrame
 
 from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.saving import from_predictor
+from fastlr.features.identity import Identity
 from fastlr.features.text import TextFeaturizer
 from fastlr.predictor import Predictor
 from fastlr.spark import schema, training, udf
@@ -19,6 +21,8 @@ from fastlr.spark.design import Round
 from fastlr.spark.packing import Packer
 from fastlr.spark.params import LogisticParams
 from fastlr.spark.persistence import ModelReader, ModelWriter
+from fastlr.training.folds import Holdout
+from fastlr.training.pipeline import Recipe
 
 
 class LogisticRegression(
@@ -49,6 +53,7 @@ class LogisticRegression(
         tol: float = 1e-4,
         maxIter: int | None = None,
         fitIntercept: bool = True,
+        positive: Any = None,
         threshold: float = 0.5,
         n_features: int = 2**18,
         local_mb: float = 256.0,
@@ -90,15 +95,19 @@ class LogisticRegression(
         self._check_ranges()
         frame, packer = self._inputs(dataset)
         settings = self._settings()
-        with training.cached(frame, packer) as design:
-            fit = training.solve(design, settings, self.getOrDefault(self.local_mb) * 2**20)
-        warn_if_unfinished(fit, settings)
-        layout = design.layout
-        kind = "labels" if layout.classes is None else "softmax" if layout.softmax else "binary"
-        classes = np.array(layout.classes or range(layout.n_lanes))
-        predictor = Predictor(fit.coefficients, classes, kind, packer.featurizer)
-        model = LogisticRegressionModel(predictor, fit.gap, fit.n_iter)
-        model.rounds_ = design.rounds
+        local_bytes = self.getOrDefault(self.local_mb) * 2**20
+        with training.cached(frame, packer, local_bytes) as (task, design):
+            positive = self.getOrDefault(self.positive) if self.isDefined(self.positive) else None
+            task = task if positive is None else task.with_positive(positive)
+            recipe = Recipe(task=task, settings=settings)
+            # Strings are hashed, with nothing learnt from the labels: a matrix like any other.
+            trained = training.train_on(design, recipe, Identity(design.shape.n_columns), Holdout())
+        warn_if_unfinished(trained.fit, settings)
+        predictor = replace(
+            trained.predictor, featurizer=packer.featurizer or trained.predictor.featurizer
+        )
+        model = LogisticRegressionModel(predictor, trained.fit.gap, trained.fit.n_iter)
+        model.rounds_ = design.job.rounds
         return self._copyValues(model._resetUid(self.uid))  # so that one ParamMap serves both
 
     def _inputs(self, dataset: DataFrame) -> tuple[DataFrame, Packer]:
@@ -176,7 +185,7 @@ class LogisticRegressionModel(
         schema.require_classic(dataset)
         predictor, name = self._deciding(), self.getFeaturesCol()
         features, is_text = schema.features(dataset, name)
-        if is_text != bool(predictor.featurizer):
+        if is_text != (predictor.input == "text"):
             fitted = "vectors" if is_text else "strings"
             raise TypeError(
                 f'the model was fitted on {fitted}, which column "{name}" does not hold'
@@ -202,7 +211,7 @@ class LogisticRegressionModel(
         local = from_predictor(
             predictor, C=settings.C, l1_ratio=settings.l1_ratio, tol=settings.tol
         )
-        if predictor.featurizer:
+        if predictor.input == "text":
             local.set_params(n_features=predictor.n_features, char_grams=False, calibrate=False)
         else:
             local.set_params(fit_intercept=settings.fit_intercept)

@@ -13,7 +13,7 @@ from fastlr.cells.arrow import is_list, to_numpy
 from fastlr.data.checks import LARGEST_SQUARED_NORM, pack, sparse_rows
 from fastlr.data.matrix import Matrix
 from fastlr.features.text import TextFeaturizer
-from fastlr.spark.pieces import MOST_CLASSES, Piece, too_many_classes
+from fastlr.spark.pieces import Piece
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,18 @@ class Packer:
 
         Spark would try a task that raises again, then bury the message in a Java stack trace.
         """
+        n_rows = 0
         for batch in filter(len, batches):
             try:
-                packed: Piece | ValueError = self._piece(batch)
+                packed: Piece | ValueError = self._piece(batch, n_rows)
+                n_rows += len(batch)
             except ValueError as error:
                 packed = error
             yield pa.record_batch({"piece": [pickle.dumps(packed, pickle.HIGHEST_PROTOCOL)]})
             if isinstance(packed, ValueError):
                 return
 
-    def _piece(self, batch: pa.RecordBatch) -> Piece:
+    def _piece(self, batch: pa.RecordBatch, first_row: int) -> Piece:
         features, label = batch["features"], batch["label"]
         if self.featurizer:
             matrix = pack(self.featurizer.transform(features, n_jobs=1), n_jobs=1)
@@ -54,7 +56,7 @@ class Packer:
         task = TaskContext.get()
         assert task is not None
         matrix = matrix.narrowed().compact()  # every round copies it from the JVM to Python
-        return Piece(task.partitionId(), matrix, labels, classes, weights)
+        return Piece(task.partitionId(), first_row, matrix, labels, classes, weights)
 
 
 def vectors(column: pa.StructArray, name: str) -> Matrix:
@@ -123,8 +125,6 @@ def _classes(column: pa.Array, name: str) -> tuple[np.ndarray, list]:
                 f'column "{name}" holds {value}, which is not a class; '
                 "use whole numbers, strings or booleans"
             )
-    if len(classes) > MOST_CLASSES:
-        raise too_many_classes(name)
     return to_numpy(encoded.indices).astype(np.min_scalar_type(len(classes))), classes
 
 

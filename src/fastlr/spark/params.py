@@ -1,7 +1,7 @@
 """The parameters that the estimator and its model share."""
 
 from math import inf
-from typing import Self
+from typing import Any, Self
 
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import (
@@ -34,6 +34,11 @@ class LogisticParams(
     )
     l1_ratio = Param[float](
         Params._dummy(), "l1_ratio", "0 for L2, 1 for L1, or a mix between", TypeConverters.toFloat
+    )
+    positive = Param[Any](
+        Params._dummy(),
+        "positive",
+        "of two classes, the one that the threshold is for; or the second",
     )
     n_features = Param[int](
         Params._dummy(), "n_features", "buckets that a string is hashed into", TypeConverters.toInt

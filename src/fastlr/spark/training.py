@@ -1,44 +1,57 @@
 """On the driver: pack and cache a data frame, fit it, and release it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
-from pyspark import RDD, StorageLevel
+import numpy as np
+from pyspark import RDD
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 
-from fastlr.data.design import Shape
-from fastlr.solvers.fit import Fit, Settings, fit
-from fastlr.spark import sample
-from fastlr.spark.design import SparkDesign
+from fastlr.features.featurizer import Featurizer
+from fastlr.labels.classes import MOST_CLASSES
+from fastlr.labels.task import Task
+from fastlr.spark.design import Job, SparkDesign, unchanged
 from fastlr.spark.packing import Packer, one_length
-from fastlr.spark.pieces import MOST_CLASSES, Layout, Survey, too_many_classes
+from fastlr.spark.pieces import Inventory, Unpacker
 from fastlr.spark.schema import declared_classes
-from fastlr.training.start import as_start, bytes_to_fit, loosened
+from fastlr.training.folds import Holdout
+from fastlr.training.pipeline import Recipe, Trained, train
 
-# The share of the task's memory that a sample takes. All other cores wait while it is fitted.
-SAMPLE_SHARE = 0.25
-# A round's fixed cost in nanoseconds, which makes Cholesky's few rounds the better choice. It is a
-# fifth of the real one, as the choice does not count the bytes of the Hessians.
-ROUND = 1e7
 # With this many rows for each column, an L2 fit takes only a dozen rounds or so.
 TALL = 20
+# Whole numbers from 0 and below this are taken for places in MLlib's probabilities.
+MOST_PLACES = 10_000
+# Nanoseconds of a pass on one thread, below which rounds are mostly overhead.
+LITTLE_WORK = 1e7
 
 
 @contextmanager
-def cached(frame: DataFrame, packer: Packer) -> Iterator[SparkDesign]:
-    """The design of a frame with the columns that `packer` reads. One job packs and surveys it."""
-    pieces = _unpickled(frame.mapInArrow(packer, "piece binary"))
-    pieces.persist(StorageLevel.MEMORY_AND_DISK_DESER)
-    try:
-        survey = pieces.map(Survey.of).fold(Survey(), Survey.merge)
-        layout = _layout(survey, packer, declared_classes(frame, "label"))
-        sizes = survey.n_rows, layout.n_columns, layout.n_lanes, layout.softmax, survey.nnz
-        yield SparkDesign(pieces, layout, Shape(*sizes, survey.dense, survey.ones, ROUND))
-    finally:
-        pieces.unpersist()
+def cached(
+    frame: DataFrame, packer: Packer, local_bytes: float
+) -> Iterator[tuple[Task, SparkDesign]]:
+    """The task and the rows of a frame with the columns that `packer` reads. One job packs them."""
+    with ExitStack() as cleanup:
+        job = Job(local_bytes, cleanup)
+        pieces = job.cached(_unpickled(frame.mapInArrow(packer, "piece binary")))
+        found = pieces.map(Inventory.of).fold(Inventory(), Inventory.merge)
+        if found.error:
+            raise found.error
+        if not found.rows:
+            raise ValueError("the data frame has no rows to learn from")
+        n_columns = one_length(list(found.shapes), packer.features)
+        task = _task(found, packer.label, declared_classes(frame, "label"))
+        partitions, sizes = zip(*sorted(found.rows.items()), strict=True)
+        first_rows = dict(zip(partitions, accumulate(sizes, initial=0), strict=False))
+        shape = replace(found.shapes[n_columns], n_lanes=task.n_lanes, softmax=task.softmax)
+        design = SparkDesign(job, pieces, Unpacker(task, n_columns, first_rows), shape)
+        if not found.far:  # spares the round that would find that out
+            design.centred = None
+        yield task, design
 
 
 def _unpickled(cells: DataFrame) -> RDD:
@@ -48,52 +61,26 @@ def _unpickled(cells: DataFrame) -> RDD:
     return RDD(pickles.toJavaRDD(), context, CPickleSerializer())
 
 
-def _layout(survey: Survey, packer: Packer, declared: int) -> Layout:
-    if survey.error:
-        raise survey.error
-    if not survey.n_rows:
-        raise ValueError("the data frame has no rows to learn from")
-    n_columns = one_length(list(survey.widths), packer.features)
-    if survey.label_lengths:
-        return Layout(n_columns, one_length(list(survey.label_lengths), packer.label), None)
-    classes = _classes(sorted(survey.classes), packer.label, declared)
-    return Layout(n_columns, 1 if len(classes) == 2 else len(classes), classes)
-
-
-def _classes(seen: list, name: str, declared: int) -> list:
+def _task(found: Inventory, name: str, declared: int) -> Task:
+    if found.label_lengths:
+        return Task(np.arange(one_length(list(found.label_lengths), name)), exclusive=False)
+    seen = sorted(found.classes)
     if max(len(seen), declared) > MOST_CLASSES:
-        raise too_many_classes(name)
+        raise ValueError(f'column "{name}" has over {MOST_CLASSES:,} classes; is it the label?')
     if len(seen) == 1:
         raise ValueError(f'column "{name}" holds only one class, {seen[0]!r}; a fit needs two')
-    if isinstance(seen[0], str) or seen[0] < 0 or seen[-1] >= MOST_CLASSES:
-        return seen
-    # MLlib's evaluators take a label for its place in the probabilities, so none is left out.
-    return list(map(type(seen[0]), range(max(int(seen[-1]) + 1, declared))))
+    if not isinstance(seen[0], str) and seen[0] >= 0 and seen[-1] < MOST_PLACES:
+        # MLlib's evaluators take a label for its place in the probabilities, so none is left out.
+        seen = list(map(type(seen[0]), range(max(int(seen[-1]) + 1, declared))))
+    return Task(np.array(seen), softmax=len(seen) > 2)
 
 
-def solve(design: SparkDesign, settings: Settings, local_bytes: float) -> Fit:
-    """Rounds are what cost: one task fits all rows that `local_bytes` holds, or else a sample."""
-    share = local_bytes / bytes_to_fit(design.shape)
-    if share >= 1:
-        alone = _fit_on_one(design, settings, 1) if _suits_one(design.shape, settings) else None
-        return alone or fit(design, settings)
-    first = _fit_on_one(design, loosened(settings), share * SAMPLE_SHARE) if share else None
-    return fit(design, settings, as_start(first.coefficients, design) if first else None)
-
-
-def _suits_one(shape: Shape, settings: Settings) -> bool:
-    """Whether rounds would be many, or mostly overhead. If not, all cores together are sooner."""
-    return settings.l1_ratio > 0 or shape.n_rows < TALL * shape.n_columns or shape.work < ROUND
-
-
-def _fit_on_one(design: SparkDesign, settings: Settings, share: float) -> Fit | None:
-    pieces = design.pieces
-    if share < 1:
-        pieces = design.runs().map(partial(sample.draw, share))
-    # With a shuffle each executor draws from its own pieces, and only the sample travels.
-    gathered = pieces.coalesce(1, shuffle=share < 1)
-    try:
-        fits = gathered.mapPartitions(partial(sample.fit_pieces, design.layout, settings)).collect()
-    finally:
-        gathered.cleanShuffleDependencies()
-    return fits[0] if fits else None
+def train_on(
+    design: SparkDesign, recipe: Recipe, featurizer: Featurizer, holdout: Holdout
+) -> Trained:
+    """Rounds are what cost: where they would be many or mostly overhead, one task does it all."""
+    shape, run = design.shape, partial(train, recipe, featurizer, holdout)
+    many_rounds = recipe.settings.l1_ratio > 0 or shape.n_rows < TALL * shape.n_columns
+    if design.local_share >= 1 and (many_rounds or shape.work < LITTLE_WORK):
+        return design.in_memory(unchanged, run)
+    return run(design)

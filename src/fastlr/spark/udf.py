@@ -15,7 +15,9 @@ OUTPUTS = "rawPrediction", "probability", "prediction"
 def scores(predictor: Predictor, features: Column, name: str) -> Column:
     """A struct of the outputs, with arrays for vectors. `name` is the user's for `features`."""
     named = predictor.classes.dtype.kind not in "biuf"
-    prediction = "array<double>" if predictor.multilabel else "string" if named else "double"
+    prediction = (
+        "array<double>" if not predictor.task.exclusive else "string" if named else "double"
+    )
     schema = f"rawPrediction array<double>, probability array<double>, prediction {prediction}"
 
     @arrow_udf(schema)  # type: ignore[call-overload]  # PySpark's stubs omit this form
@@ -26,15 +28,14 @@ def scores(predictor: Predictor, features: Column, name: str) -> Column:
 
 
 def outputs(predictor: Predictor, logits: np.ndarray) -> list[np.ndarray]:
-    raw = np.hstack([-logits, logits]) if predictor.kind == "binary" else logits
     labels = np.asarray(predictor.labels(logits))
     prediction = labels.astype(np.float64) if labels.dtype.kind in "biuf" else labels
-    return [raw, predictor.probabilities(logits), prediction]
+    return [predictor.task.by_class(logits), predictor.probabilities(logits), prediction]
 
 
 def _score(predictor: Predictor, name: str, column: pa.Array) -> pa.Array:
-    data = column if predictor.featurizer else vectors(column, name)
-    if not predictor.featurizer and data.n_columns != predictor.n_features:
+    data = column if predictor.input == "text" else vectors(column, name)
+    if predictor.input == "matrix" and data.n_columns != predictor.n_features:
         raise ValueError(
             f'column "{name}" holds vectors of length {data.n_columns}, '
             f"but the model was fitted on {predictor.n_features}"

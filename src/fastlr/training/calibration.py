@@ -1,10 +1,9 @@
 """The one multiplier of the logits that gives held-out rows the least log loss."""
 
 import numpy as np
-from scipy.optimize import brentq
 
+from fastlr.labels import links
 from fastlr.metrics.outcomes import Outcomes
-from fastlr.predictor.predictor import probabilities
 
 # With fewer held-out rows the estimate is noisier than the error that it would correct.
 FEWEST_ROWS = 30
@@ -16,8 +15,10 @@ def logit_scale(outcomes: Outcomes, learnt: np.ndarray) -> float:
 
     Only the lanes that every fold has `learnt` count: the others' logits are placeholders.
     """
+    from scipy.optimize import brentq  # slow to load, and Spark's executors seldom need it
+
     logits, targets, weights = outcomes.logits, outcomes.targets, outcomes.weights
-    softmax = outcomes.kind == "softmax"
+    softmax = outcomes.task.softmax
     if not learnt.all():
         rows = learnt[targets] if softmax else np.full(len(targets), True)
         targets = (np.cumsum(learnt) - 1)[targets[rows]] if softmax else targets[:, learnt]
@@ -28,7 +29,7 @@ def logit_scale(outcomes: Outcomes, learnt: np.ndarray) -> float:
     wanted = (_softmax_aim if softmax else _sigmoid_aim)(logits, targets, weights)
 
     def slope(log_scale: float) -> float:
-        chances = probabilities(np.exp(log_scale) * logits, "softmax" if softmax else "labels")
+        chances = (links.softmax if softmax else links.sigmoid)(np.exp(log_scale) * logits)
         return float(np.einsum("i,i", weights, np.einsum("ik,ik->i", chances, logits))) - wanted
 
     low, high = np.log(LEAST_SCALE), np.log(GREATEST_SCALE)

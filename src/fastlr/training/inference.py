@@ -106,7 +106,7 @@ def summarise(
             "offset that fit was given"
         )
 
-    names = [*predictor.names(np.arange(predictor.n_features)), "intercept"]
+    names = [*predictor.featurizer.names(np.arange(predictor.n_features)), "intercept"]
     order = np.roll(np.arange(len(names)), 1)[0 if intercept else 1 :]
     names, coef = [names[j] for j in order], polished.coefficients[order].T
     lanes = np.arange(1, len(coef)) if softmax else np.zeros(1, int)
@@ -118,16 +118,16 @@ def summarise(
         _errors(hessian[np.ix_(places, places)], back, names) for hessian in problem.hessians(point)
     ]
     coef = (coef[1:] - coef[0] if softmax else coef) @ back.T
-    shape = coef.shape[1:] if predictor.kind == "binary" else coef.shape
+    shape = coef.shape[1:] if predictor.task.binary else coef.shape
     classes = predictor.classes.tolist()
     return Summary(
-        names,
-        classes[-len(coef) :],
-        classes[0] if softmax else None,
-        coef.reshape(shape),
-        np.reshape(errors, shape),
-        alpha,
-        -float(point.loss.sum()),
+        names=names,
+        classes=classes[-len(coef) :],
+        reference=classes[0] if softmax else None,
+        coef=coef.reshape(shape),
+        std_error=np.reshape(errors, shape),
+        alpha=alpha,
+        log_likelihood=-float(point.loss.sum()),
     )
 
 

@@ -1,115 +1,196 @@
-"""From rows to a fit with its C, logit scale, thresholds and validation score."""
+"""From rows, wherever they are, to a fit with its C, logit scale, thresholds and scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastlr.data.design import Design
-from fastlr.metrics.outcomes import Outcomes, losses
-from fastlr.predictor.predictor import checked_threshold
-from fastlr.solvers.fit import Fit, Settings, combine
+from fastlr.data.block import Block
+from fastlr.data.design import Change, Design
+from fastlr.features.featurizer import Featurizer
+from fastlr.labels.task import Task
+from fastlr.metrics.outcomes import Outcomes
+from fastlr.predictor import Predictor
+from fastlr.solvers.fit import Fit, Settings
+from fastlr.training import weights
 from fastlr.training.calibration import logit_scale
-from fastlr.training.search import Best, Fold, Grid, Judge, search
+from fastlr.training.folds import Holdout, Split, split
+from fastlr.training.search import Choice, Fold, Grid, by_log_loss, refit, search
+from fastlr.training.start import sample_start
 from fastlr.training.thresholds import as_target, thresholds
 from fastlr.training.walk import solve
-from fastlr.training.weights import class_weighted
 
 # Folds serve only to compare and to estimate, for which this many times `tol` does as well.
 FOLD_SLACK = 10
+# Held-out rows are brought into memory: this share of a design's room, and no more rows than would
+# still change a choice or a score.
+HELD_SHARE, MOST_HELD = 0.3, 1_000_000
+# What choosing C, a scale and thresholds keeps for each held-out row and lane, and for each row.
+BYTES_PER_MARGIN, BYTES_PER_HELD_ROW = 48, 80
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    classes: np.ndarray
-    kind: str
+    task: Task
     settings: Settings
     grid: Grid | None = None  # in place of the settings' C and l1_ratio
+    class_weight: Any = None
+    negative_rate: float | None = None
     calibrate: bool = False
     threshold: Any = None
-    class_weights: np.ndarray | None = None
-    start: np.ndarray | None = None  # coefficients to go on from, where there are no folds
-    cold_refit: bool = False  # whether the folds' coefficients are no help to the final fit
+    start: np.ndarray | None = None  # coefficients for the final fit to go on from
 
 
-@dataclass
-class Trained:
+class Trained(NamedTuple):
+    predictor: Predictor
     fit: Fit
     C: Any  # a float, or an array if each lane has had its own chosen
     l1_ratio: Any
-    threshold: Any = None
-    logit_scale: float = 1.0
-    validation: dict[str, float] | None = None
+    validation: dict[str, Any] | None
 
 
-def train(
-    recipe: Recipe, design: Design, folds: Sequence[Fold], unsampled: Design | None
-) -> Trained:
-    """Fit `design`, with whatever the recipe leaves open settled on the folds."""
-    settings = recipe.settings
+class Prepared(NamedTuple):
+    """Rows as the solver takes them, after all that is learnt from their labels."""
+
+    design: Design
+    unsampled: Design | None  # if the design's negatives are a sample, what stands for all
+    featurizer: Featurizer
+    change: Change | None  # makes other rows like these
+
+
+def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Design) -> Trained:
+    """Fit all the rows, with whatever the recipe leaves open chosen on held-out ones."""
+    pipeline, settings = Pipeline(recipe, featurizer, design), recipe.settings
+    folds = pipeline.folds(holdout) if holdout.validation is None else []
+    whole = pipeline.prepared(design, 1 + len(folds))
+    if holdout.validation is not None:
+        rows = holdout.validation
+        folds = [pipeline.fold(whole, rows.gathered(partial(_held, None, held_share(rows))))]
     if not folds:
         if recipe.grid or as_target(recipe.threshold):
             raise ValueError("there are too few rows to hold any out; give C and the threshold")
-        result = solve(design, settings, recipe.start, unsampled)
-        return Trained(result, settings.C, settings.l1_ratio, recipe.threshold)
+        start = sample_start(whole.design, settings) if recipe.start is None else recipe.start
+        result = solve(whole.design, settings, start, whole.unsampled)
+        return pipeline.finish(whole, Choice(result, settings.C, settings.l1_ratio), [], [])
+
     grid = recipe.grid or Grid(np.array([settings.C]), np.array([settings.l1_ratio]))
     loose = replace(settings, tol=FOLD_SLACK * settings.tol)
-    best = search(folds, loose, grid, _by_log_loss(recipe, folds))
-    trained = refit(design, unsampled, settings, best, recipe.cold_refit)
+    # Classes weigh as they do in training, or the choice of C would work to undo that.
+    helds = [pipeline.class_weighted(fold.held) for fold in folds]
+    best = search(
+        folds, loose, grid, lambda trial: by_log_loss(recipe.task, helds[trial.fold], trial.margins)
+    )
+    # Where each fold has scaled the columns its own way, the dual is quicker from scratch.
+    rescaled = whole.change and holdout.validation is None and not settings.l1_ratio
+    start = None if rescaled and not whole.design.start_share else best.coefficients
+    start = start if recipe.start is None else recipe.start
+    choice = refit(whole.design, whole.unsampled, settings, best, start)
     if not recipe.grid:
-        trained.C, trained.l1_ratio = settings.C, settings.l1_ratio
-    return settle(trained, recipe, folds, best.margins)
+        choice = choice._replace(C=settings.C, l1_ratio=settings.l1_ratio)
+    return pipeline.finish(whole, choice, folds, best.margins)
 
 
-def settle(
-    trained: Trained, recipe: Recipe, folds: Sequence[Fold], margins: Sequence[np.ndarray]
-) -> Trained:
-    """Add the logit scale, the thresholds and the scores that the folds' held-out margins give."""
-    helds, scale, threshold = [fold.held for fold in folds], 1.0, recipe.threshold
-    outcomes = Outcomes.of(recipe.kind, helds, margins)
-    if not len(outcomes.weights):
-        raise ValueError("there are no held-out rows that have weight")
-    learnt = [np.minimum(*fold.design.label_weights) > 0 for fold in folds]
-    if recipe.calibrate:
-        weighted = [class_weighted(held, recipe.kind, recipe.class_weights) for held in helds]
-        scale = logit_scale(Outcomes.of(recipe.kind, weighted, margins), np.all(learnt, axis=0))
-        outcomes.logits *= scale
-    if target := as_target(threshold):
-        # A fold that never saw a label ranks its positives last, and would ask for a yes to all.
-        logits = [np.where(*fold, np.nan) * scale for fold in zip(learnt, margins, strict=True)]
-        threshold = thresholds(Outcomes.of(recipe.kind, helds, logits), target, recipe.classes)
-    scores = outcomes.summary(checked_threshold(threshold, recipe.kind, outcomes.logits.shape[1]))
-    validation = {"rows": len(outcomes.weights), "folds": len(folds), **scores}
-    return replace(trained, threshold=threshold, logit_scale=scale, validation=validation)
+class Pipeline:
+    """The steps of `train`. `design` has all the rows, with their own weights."""
+
+    def __init__(self, recipe: Recipe, featurizer: Featurizer, design: Design) -> None:
+        self.recipe, self.featurizer, self.design = recipe, featurizer, design
+        if not np.any(design.label_weights):
+            raise ValueError("the weight is zero for every row")
+        by_class = weights.weights_by_class(recipe.class_weight, recipe.task, design)
+        self.class_weighted = partial(weights.class_weighted, recipe.task, by_class)
+
+    def prepared(self, design: Design, n_designs: int = 1) -> Prepared:
+        """`n_designs` like it will be held at once."""
+        recipe, rate = self.recipe, self.recipe.negative_rate
+        featurizer, change = self.featurizer.supervised(design, recipe.task)
+        if change:
+            design = design.mapped(change)
+        if recipe.class_weight is not None:
+            design = design.mapped(self.class_weighted)
+        if rate is None or rate == 1:
+            return Prepared(design.loaded(n_designs), None, featurizer, change)
+        sample, unsampled = (
+            design.mapped(partial(draw, recipe.task, rate, recipe.settings.seed))
+            for draw in (weights.sample_negatives, weights.sample_for_intercepts)
+        )
+        return Prepared(sample.loaded(n_designs), unsampled, featurizer, change)
+
+    def folds(self, holdout: Holdout) -> list[Fold]:
+        """Those that have rows to train on and rows to hold out."""
+        recipe, cv, share = self.recipe, holdout.cv, held_share(self.design)
+        if cv and holdout.places != "times":
+            if holdout.default and cv > 1 and share < 1 / cv:  # one fold has all that can be held
+                holdout = replace(holdout, cv=(cv := 1 / cv))
+            share /= min(cv, 1)
+        design, splits = split(
+            holdout, self.design, recipe.task, self.featurizer, recipe.settings.seed
+        )
+        folds = []
+        for each in splits:
+            held = design.gathered(partial(_held, each, share))
+            trained = design.mapped(partial(_trained, each))
+            if held.n_rows and trained.shape.n_rows and np.any(trained.label_weights):
+                folds.append(self.fold(self.prepared(trained, 1 + len(splits)), held))
+        return folds
+
+    def fold(self, rows: Prepared, held: Block) -> Fold:
+        settings, grid = self.recipe.settings, self.recipe.grid
+        first = replace(settings, C=grid.Cs.min()) if grid else settings
+        return Fold(
+            design=rows.design,
+            held=rows.change(held) if rows.change else held,
+            unsampled=rows.unsampled,
+            start=sample_start(rows.design, first),
+        )
+
+    def finish(
+        self, whole: Prepared, choice: Choice, folds: Sequence[Fold], margins: Sequence[np.ndarray]
+    ) -> Trained:
+        """Add the logit scale, the thresholds and the scores that held-out margins give."""
+        task, scale, threshold, validation = self.recipe.task, 1.0, self.recipe.threshold, None
+        if folds:
+            helds = [fold.held for fold in folds]
+            outcomes = Outcomes.of(task, helds, margins)
+            if not len(outcomes.weights):
+                raise ValueError("there are no held-out rows that have weight")
+            learnt = [np.minimum(*fold.design.label_weights) > 0 for fold in folds]
+            if self.recipe.calibrate:
+                weighted = Outcomes.of(task, list(map(self.class_weighted, helds)), margins)
+                scale = logit_scale(weighted, np.all(learnt, axis=0))
+                outcomes.logits *= scale
+            if target := as_target(threshold):
+                # A fold that never saw a label ranks its positives last, and would say yes to all.
+                known = [
+                    np.where(*fold, np.nan) * scale for fold in zip(learnt, margins, strict=True)
+                ]
+                threshold = thresholds(Outcomes.of(task, helds, known), target)
+            scores: dict[str, Any] = {"rows": len(outcomes.weights), "folds": len(folds)}
+            validation = scores | outcomes.summary(threshold)
+        predictor = Predictor(
+            choice.fit.coefficients, task, whole.featurizer, logit_scale=scale, threshold=threshold
+        )
+        return Trained(predictor, choice.fit, choice.C, choice.l1_ratio, validation)
 
 
-def one_or_each(values: np.ndarray) -> Any:
-    return float(values[0]) if len(values) == 1 else values
-
-
-def _by_log_loss(recipe: Recipe, folds: Sequence[Fold]) -> Judge:
-    """Classes weigh as they do in training, or the choice of C would work to undo that."""
-    helds = [class_weighted(fold.held, recipe.kind, recipe.class_weights) for fold in folds]
-    return lambda trial: (
-        -losses(trial.margins, helds[trial.fold].targets, helds[trial.fold].weights)
+def held_share(design: Design) -> float:
+    """The share of the rows that can be held out in memory, by all folds together."""
+    shape = design.shape
+    if design.room == inf:
+        return inf
+    scores = shape.n_rows * (BYTES_PER_HELD_ROW + BYTES_PER_MARGIN * shape.n_lanes)
+    return min(
+        HELD_SHARE * design.room / (2 * shape.bytes_to_fit + scores), MOST_HELD / shape.n_rows
     )
 
 
-def refit(
-    design: Design, unsampled: Design | None, settings: Settings, best: Best, cold: bool = False
-) -> Trained:
-    """One fit for the lanes that share a point of the grid, from the folds' mean there."""
-    points, point_of = np.unique([best.Cs, best.l1_ratios], axis=1, return_inverse=True)
-    choices = [replace(settings, C=C, l1_ratio=l1_ratio) for C, l1_ratio in points.T.tolist()]
-    if len(choices) == 1:
-        result = solve(design, choices[0], None if cold else best.coefficients, unsampled)
-    else:
-        coefficients, fits = np.empty_like(best.coefficients), []
-        for point, choice in enumerate(choices):
-            lanes = np.flatnonzero(point_of == point)
-            start, whole = best.coefficients[:, lanes], unsampled and unsampled.with_lanes(lanes)
-            fits.append(solve(design.with_lanes(lanes), choice, start, whole))
-            coefficients[:, lanes] = fits[-1].coefficients
-        result = combine(coefficients, [part for part in fits if len(part.history)])
-    return Trained(result, one_or_each(best.Cs), one_or_each(best.l1_ratios))
+def _trained(split: Split, block: Block) -> Block:
+    return block.counted(split.counts(block)[0])
+
+
+def _held(split: Split | None, share: float, block: Block) -> Block:
+    counts = block.drawn(share) * (1 if split is None else split.counts(block)[1])
+    return block.counted(counts, copy_below=1)

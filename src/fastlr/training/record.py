@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlr.solvers.fit import Fit
-from fastlr.training.pipeline import Trained, one_or_each
-from fastlr.training.search import Best, Grid, Judge, Trial
+from fastlr.training.search import Best, Choice, Grid, Judge, Trial
 
 
 class Record:
@@ -53,7 +52,7 @@ class Record:
         places, values = map(np.concatenate, zip(*self._paths, strict=True))
         return {"places": places, "values": values}
 
-    def averaged(self) -> Trained:
+    def averaged(self) -> Choice:
         """The mean of each fold's best coefficients, C and l1_ratio, with the worst gap seen."""
         assert self._bests is not None
         bests, fits = zip(*self._bests.values(), strict=True)
@@ -63,4 +62,4 @@ class Record:
         )
         worst = max(fits, key=lambda fit: fit.gap)
         result = replace(worst, coefficients=coefficients)
-        return Trained(result, one_or_each(Cs), one_or_each(l1_ratios))
+        return Choice.of(result, Cs, l1_ratios)

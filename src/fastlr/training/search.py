@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlr.data.block import Block
 from fastlr.data.design import Design, MemoryDesign
-from fastlr.solvers.fit import Fit, Settings
+from fastlr.labels.task import Task
+from fastlr.metrics.outcomes import Outcomes
+from fastlr.solvers.fit import Fit, Settings, combine
 from fastlr.support import threads
-from fastlr.training.walk import Walk
+from fastlr.training.walk import Walk, solve
 
-# A hasty search ends when every problem has had this many values of C worse than its best.
+# Early stopping ends a search when every problem has had this many values of C worse than its best.
 PATIENCE = 2
+# Scores are known to about this many times the fits' `tol`, as a share of their size.
+NOISE = 2
 # Threads do more on fits of their own than inside one fit, unless fewer than this share get any.
 BUSY_SHARE = 1 / 3
 
@@ -46,14 +50,27 @@ Judge = Callable[[Trial], np.ndarray]
 class Grid:
     Cs: np.ndarray
     l1_ratios: np.ndarray
-    hasty: bool = False  # whether to stop once the scores have turned
+    early_stopping: bool = False  # whether to stop once the scores have turned
+
+
+class Choice(NamedTuple):
+    """A fit, and the penalty that it has: floats, or arrays if each lane has had its own chosen."""
+
+    fit: Fit
+    C: Any
+    l1_ratio: Any
+
+    @classmethod
+    def of(cls, fit: Fit, Cs: np.ndarray, l1_ratios: np.ndarray) -> "Choice":
+        return cls(fit, Cs, l1_ratios) if len(Cs) > 1 else cls(fit, Cs.item(), l1_ratios.item())
 
 
 class Best:
     """For each problem, the point of the grid that has scored best, and what it gave there."""
 
     def __init__(self, scores: np.ndarray, trials: Sequence[Trial]) -> None:
-        self.scores = scores
+        self.scores = self.first = scores
+        self.noise = NOISE * trials[0].settings.tol * abs(scores) + 1e-12
         self.Cs = np.full(len(scores), trials[0].settings.C)
         self.l1_ratios = np.full(len(scores), trials[0].settings.l1_ratio)
         self.coefficients = _mean_coefficients(trials)  # over the folds
@@ -62,7 +79,9 @@ class Best:
 
     def consider(self, scores: np.ndarray, trials: Sequence[Trial]) -> None:
         better = (scores > self.scores) | (np.isnan(self.scores) & ~np.isnan(scores))
-        self.setbacks = np.where(better, 0, self.setbacks + (scores < self.scores))
+        # Where the curve is still flat, a score is worse only by the solver's noise.
+        worse = scores < self.scores - self.noise * (self.scores - self.first <= self.noise)
+        self.setbacks = np.where(better, 0, self.setbacks + worse)
         if not better.any():
             return
         self.scores = np.where(better, scores, self.scores)
@@ -87,10 +106,39 @@ def search(folds: Sequence[Fold], settings: Settings, grid: Grid, judge: Judge) 
             best = Best(mean, trials)
         else:
             best.consider(mean, trials)
-        if grid.hasty and best.setbacks.min() >= PATIENCE:
+        if grid.early_stopping and best.setbacks.min() >= PATIENCE:
             break
     assert best is not None
     return best
+
+
+def by_log_loss(task: Task, held: Block, margins: np.ndarray) -> np.ndarray:
+    outcomes = Outcomes.of(task, [held], [margins])
+    return -outcomes.mean(outcomes.losses())
+
+
+def refit(
+    design: Design,
+    unsampled: Design | None,
+    settings: Settings,
+    best: Best,
+    start: np.ndarray | None,
+) -> Choice:
+    """One fit for the lanes that share a point of the grid."""
+    points, point_of = np.unique([best.Cs, best.l1_ratios], axis=1, return_inverse=True)
+    choices = [replace(settings, C=C, l1_ratio=l1_ratio) for C, l1_ratio in points.T.tolist()]
+    if len(choices) == 1:
+        result = solve(design, choices[0], start, unsampled)
+    else:
+        coefficients, fits = np.empty_like(best.coefficients), []
+        for point, choice in enumerate(choices):
+            lanes = np.flatnonzero(point_of == point)
+            first = None if start is None else start[:, lanes]
+            whole = unsampled and unsampled.with_lanes(lanes)
+            fits.append(solve(design.with_lanes(lanes), choice, first, whole))
+            coefficients[:, lanes] = fits[-1].coefficients
+        result = combine(coefficients, [part for part in fits if len(part.history)])
+    return Choice.of(result, best.Cs, best.l1_ratios)
 
 
 def _sweep(folds: Sequence[Fold], settings: Settings, grid: Grid) -> Iterator[list[Trial]]:

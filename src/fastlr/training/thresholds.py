@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlr.labels.classes import listed
+from fastlr.labels.links import sigmoid
 from fastlr.metrics.curve import Curve
 from fastlr.metrics.outcomes import Outcomes
-from fastlr.predictor.predictor import probabilities
 
 # A precision measured on fewer rows says little, so the few highest scores cannot meet a target.
 # A label with fewer positive rows than twice this needs half of them.
@@ -41,7 +41,7 @@ def as_target(threshold: Any) -> Target | None:
     )
 
 
-def thresholds(outcomes: Outcomes, target: Target, classes: np.ndarray) -> np.ndarray:
+def thresholds(outcomes: Outcomes, target: Target) -> np.ndarray:
     """One for each lane. A label with too few positive rows to go by keeps 0.5."""
     lanes = outcomes.logits.shape[1]
     cuts, shortfalls = np.zeros((1, lanes)), {}
@@ -60,12 +60,12 @@ def thresholds(outcomes: Outcomes, target: Target, classes: np.ndarray) -> np.nd
         if target.measure == "f1" and lanes > 1 and f1 < WEAK_F1 and hits < FEWEST_HITS * unit:
             continue
         if reached < target.level:
-            shortfalls[classes[lane - lanes]] = reached, hits / curve.positives[-1]
+            shortfalls[outcomes.task.classes[lane]] = reached, hits / curve.positives[-1]
         # Half-way to the next score, so that rounding never decides a row.
         cuts[0, lane] = np.append(curve.scores, curve.scores[-1] - 1)[place : place + 2].mean()
     if shortfalls:
         _report(target, shortfalls, lanes)
-    return probabilities(cuts, "labels")[0]
+    return sigmoid(cuts)[0]
 
 
 def _choose(curve: Curve, target: Target, unit: float) -> tuple[int, float]:

@@ -1,4 +1,4 @@
-"""Labelled rows made ready for a fit: a part of them, weighed by class, with negatives sampled."""
+"""Class weights, and samples of the negatives."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,50 +6,24 @@ from typing import Any
 import numpy as np
 
 from fastlr.data.block import Block
-from fastlr.labels.classes import MULTILABEL, codes, listed
+from fastlr.data.design import Design
+from fastlr.labels.classes import listed
+from fastlr.labels.task import Task
 
-# With at least this share of the rows, giving the others no weight beats a copy of the matrix.
-COPY_BELOW = 0.6
 # This many negatives give their mean prediction to about 1%.
-FEWEST_STAND_INS = 50_000
+FEWEST_FOR_INTERCEPTS = 50_000
 
 
-def take(block: Block, rows: np.ndarray) -> Block:
-    """A copy of these rows."""
-    weights, offsets = (None if a is None else a[rows] for a in (block.weights, block.offsets))
-    return Block(block.matrix.take(rows), block.targets[rows], block.n_lanes, weights, offsets)
-
-
-def counted(block: Block, counts: np.ndarray) -> Block:
-    """The block with each row's weight times its count, which may be zero."""
-    rows = np.flatnonzero(counts)
-    if len(rows) < COPY_BELOW * len(counts):
-        block, counts = take(block, rows), counts[rows]
-        if (counts == 1).all():
-            return block
-    return replace(block, weights=weights_of(block) * counts)
-
-
-def weights_of(block: Block) -> np.ndarray:
-    return np.ones(block.matrix.n_rows) if block.weights is None else block.weights
-
-
-def class_totals(block: Block, kind: str) -> np.ndarray:
-    """The weight of each exclusive class."""
-    n_classes = block.n_lanes + (kind == "binary")
-    return np.bincount(codes(block.targets, kind), block.weights, n_classes).astype(np.float64)
-
-
-def weights_by_class(
-    class_weight: Any, classes: np.ndarray, totals: np.ndarray
-) -> np.ndarray | None:
+def weights_by_class(class_weight: Any, task: Task, design: Design) -> np.ndarray | None:
     """The weight for each class that scikit-learn's `class_weight` stands for."""
     if class_weight is None:
         return None
     if class_weight == "balanced":
+        positive, negative = design.label_weights
+        totals = np.append(negative, positive) if task.binary else positive
         present = totals > 0
         return present * totals.sum() / (present.sum() * np.where(present, totals, 1))
-    labels = classes.tolist()
+    labels = task.classes.tolist()
     strangers = [label for label in class_weight if label not in labels]
     if strangers and len(class_weight) - len(strangers) < len(labels):
         raise ValueError(f"class_weight names {listed(strangers)}; y has {listed(labels)}")
@@ -59,44 +33,40 @@ def weights_by_class(
     return weights
 
 
-def class_weighted(block: Block, kind: str, weights: np.ndarray | None) -> Block:
+def class_weighted(task: Task, weights: np.ndarray | None, block: Block) -> Block:
     """The block with each row's weight times its class's."""
     if weights is None:
         return block
-    assert kind not in MULTILABEL
-    by_row = weights[codes(block.targets, kind)]
-    return replace(block, weights=by_row if block.weights is None else by_row * block.weights)
+    return replace(block, weights=block.row_weights * weights[task.codes(block.targets)])
 
 
-def sample_negatives(block: Block, rate: float, random: np.random.Generator) -> Block:
+def sample_negatives(task: Task, rate: float, seed: int, block: Block) -> Block:
     """The rows with a positive label and this share of the others, corrected for the sampling.
 
     For one label an offset does that (King and Zeng 2001), and overfits less than weights would.
     Several labels need the weights, as their negatives include rows that are all kept.
     """
-    sample, sampled, factor = _sampled(block, rate, 1, random)
+    sample, factors = _sampled(task, block, rate, 1, block.random(seed))
     if block.n_lanes > 1:
-        return replace(sample, weights=weights_of(sample) * np.where(sampled, factor, 1))
-    offsets = np.zeros((len(sampled), 1)) if sample.offsets is None else sample.offsets
-    return replace(sample, offsets=offsets + np.log(factor))
+        return sample.counted(factors)
+    offsets = np.zeros((sample.n_rows, 1)) if sample.offsets is None else sample.offsets
+    return replace(sample, offsets=offsets + np.log(1 / rate if task.positive else rate))
 
 
-def stand_in(block: Block, rate: float, random: np.random.Generator) -> Block:
+def sample_for_intercepts(task: Task, rate: float, seed: int, block: Block) -> Block:
     """A fresh weighted sample that can stand for all the rows in finding the intercepts."""
-    sample, sampled, factor = _sampled(block, rate, FEWEST_STAND_INS, random)
-    return replace(sample, weights=weights_of(sample) * np.where(sampled, factor, 1))
+    sample, factors = _sampled(task, block, rate, FEWEST_FOR_INTERCEPTS, block.random(seed + 1))
+    return sample.counted(factors)
 
 
 def _sampled(
-    block: Block, rate: float, fewest: int, random: np.random.Generator
-) -> tuple[Block, np.ndarray, float]:
-    """The sample, which of its rows are negatives, and all the negatives' weight over theirs."""
-    targets = block.targets
-    kept: Any
-    if isinstance(targets, np.ndarray):
-        kept = targets.any(axis=1) if block.n_lanes > 1 else targets[:, 0] != 0
+    task: Task, block: Block, rate: float, fewest: int, random: np.random.Generator
+) -> tuple[Block, np.ndarray]:
+    """The sample, and what its rows must count for to give the negatives all their weight."""
+    if block.n_lanes > 1:
+        kept = np.ravel(block.targets.sum(axis=1)) > 0
     else:
-        kept = np.ravel(targets.sum(axis=1)) > 0
+        kept = block.targets[:, 0] == task.positive
     negative = ~kept
     if block.weights is not None:
         kept &= block.weights > 0
@@ -104,7 +74,7 @@ def _sampled(
     others = np.flatnonzero(negative)
     count = max(fewest, round(rate * len(others)))
     if count >= len(others):
-        return block, negative, 1.0
+        return block, np.ones(block.n_rows)
     # One from each of equal stretches: quicker than a shuffle, and even over a sorted file.
     edges = np.arange(count + 1) * len(others) // count
     chosen = others[edges[:-1] + (random.random(count) * np.diff(edges)).astype(np.intp)]
@@ -112,4 +82,4 @@ def _sampled(
     rows, factor = np.flatnonzero(kept), len(others) / count
     if block.weights is not None:
         factor = block.weights[others].sum() / block.weights[chosen].sum()
-    return take(block, rows), negative[rows], factor
+    return block.take(rows), np.where(negative[rows], factor, 1)

@@ -3,8 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from fastlr.data.design import MemoryDesign
 from fastlr.data.matrix import Matrix
-from fastlr.features.text.counts import class_counts, rescaled
+from fastlr.features.text import naive_bayes
+from fastlr.features.text.counts import count_documents, rescaled
+from fastlr.labels.task import Task
 
 
 def random_matrix():
@@ -13,15 +16,18 @@ def random_matrix():
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_class_counts_match_a_dense_product(weighted):
-    matrix, rng = random_matrix(), np.random.default_rng(0)
-    classes = rng.integers(-1, 4, 2000)  # class 4 has no rows
+@pytest.mark.parametrize("counts_per_pass", [1, 2500, 10**6])
+def test_naive_bayes_scales_match_the_dense_formula(weighted, counts_per_pass, monkeypatch):
+    monkeypatch.setattr(naive_bayes, "COUNTS_PER_PASS", counts_per_pass)
+    matrix, rng, task = random_matrix(), np.random.default_rng(0), Task(np.arange(5), softmax=True)
+    classes = rng.integers(0, 4, 2000)  # class 4 has no rows
     weights = rng.integers(0, 3, 2000) / 2 if weighted else None
-    members = (classes == np.arange(5)[:, None]) * (weights if weighted else 1.0)
-    expected = members @ (matrix.to_scipy().toarray() != 0)
-    counts = class_counts(matrix, classes, 5, weights, n_jobs=2)
-    assert_allclose(counts.to_scipy().toarray(), expected)
-    assert len(counts.values) == np.count_nonzero(expected)
+    members = (classes == np.arange(4)[:, None]) * (weights if weighted else 1.0)
+    counts = members @ (matrix.to_scipy().toarray() != 0)
+    logs = np.log1p(counts / (4 * counts.sum(axis=1, keepdims=True) / counts.sum()))
+    design = MemoryDesign(task.block(classes, matrix, weights), n_jobs=2)
+    expected = counts.any(axis=0) + logs.max(axis=0) - logs.mean(axis=0)
+    assert_allclose(naive_bayes.column_factors(design, task), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +37,6 @@ def test_indices_out_of_range_are_refused(field, value):
     matrix = random_matrix()
     getattr(matrix, field)[5] = value
     with pytest.raises(ValueError, match="out of range"):
-        class_counts(matrix, np.zeros(2000, int), 1)
+        count_documents(matrix, np.arange(2000), None, np.zeros(1000))
     with pytest.raises(ValueError, match="out of range"):
         rescaled(matrix, np.ones(1000, np.float32), True, None)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from fastlr.features.text import TextFeaturizer, TextOptions
+from fastlr.features.text.counts import rescaled
 
 MIXED = ["Not good, NOT GOOD at all :(", "这家店不好吃 ＧＯＯＤ！", "", "café don’t 👍🏽 goodness"]
 RECIPES = [
@@ -139,7 +140,8 @@ def test_scaled_columns(options):
     expected = matrix.to_scipy().toarray() * factors
     if options.weighting == "tfidf":
         expected /= np.maximum(np.linalg.norm(expected, axis=1, keepdims=True), 1e-30)
-    for found in featurizer.rescale(matrix, factors), featurizer.scaled(factors).transform(texts):
+    direct = rescaled(matrix, factors.astype(np.float32), options.unit_rows, None)
+    for found in direct, featurizer.scaled(factors).transform(texts):
         assert_allclose(found.to_scipy().toarray(), expected, atol=1e-6)
     assert_same_matrix(featurizer.transform(texts), matrix)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
+from fastlr.support.errors import InputError, Option
+
 MOST_BINS = 10_000
 MOST_DEGREE = 20
 MOST_HASHED = 2**30
@@ -55,7 +57,9 @@ def _listed(columns: Any) -> tuple:
 
 def _check_whole(option: str, value: Any, least: int, most: int) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}")
+        raise InputError(
+            Option(option), f" must be a whole number from {least} to {most:,}, not {value!r}"
+        )
 
 
 def count_products(n_numbers: int, degree: int) -> int:

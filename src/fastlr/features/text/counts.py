@@ -14,48 +14,22 @@ def count_documents(
 ) -> None:
     """Adds the weight of each of `rows` to the `counts` of its columns."""
     chosen = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)[rows]
-    _counts.count_documents(matrix.indptr, matrix.indices, rows, chosen, counts)
-
-
-def class_counts(
-    matrix: Matrix,
-    classes: np.ndarray,
-    n_classes: int,
-    sample_weight: np.ndarray | None = None,
-    n_jobs: int | None = None,
-) -> Matrix:
-    """Classes × columns: the weight of each class's rows that hold each column.
-
-    Rows of class -1 are left out. The result is sparse, so many classes cost no more memory than
-    the matrix does.
-    """
-    order = np.argsort(classes, kind="stable")
-    bounds = np.searchsorted(classes[order], np.arange(n_classes + 1))
-    lengths = np.diff(matrix.indptr)
-
-    def count(k: int) -> tuple[np.ndarray, np.ndarray]:
-        rows = order[bounds[k] : bounds[k + 1]]
-        counts = np.zeros(matrix.n_columns)
-        count_documents(matrix, rows, sample_weight, counts)
-        return _counts.take_counts(counts, min(int(lengths[rows].sum()), len(counts)))
-
-    counted = threads.run(count, range(n_classes), threads.count(n_jobs, len(matrix.indices)))
-    columns, counts = zip(*counted, strict=True)
-    indptr = np.cumsum([0, *map(len, columns)], dtype=np.int64)
-    return Matrix.sparse(indptr, np.concatenate(columns), np.concatenate(counts), matrix.n_columns)
+    indices = matrix.indices.astype(np.int32, copy=False)
+    _counts.count_documents(matrix.indptr, indices, rows, chosen, counts)
 
 
 def rescaled(matrix: Matrix, scale: np.ndarray, unit_rows: bool, n_jobs: int | None) -> Matrix:
     """New values for the same entries: each column scaled, then each row if `unit_rows`."""
-    given, values = matrix.values, np.empty_like(matrix.values)
+    given = np.ones(len(matrix.indices), np.float32) if matrix.values is None else matrix.values
+    indices, values = matrix.indices.astype(np.int32, copy=False), np.empty_like(given)
 
     def scale_rows(rows: slice) -> None:
         indptr = matrix.indptr[rows.start : rows.stop + 1]
-        _counts.scale_rows(indptr, matrix.indices, given, scale, unit_rows, values)
+        _counts.scale_rows(indptr, indices, given, scale, unit_rows, values)
 
     n_threads = threads.count(n_jobs, len(values))
     threads.run(scale_rows, threads.spans(matrix.shape[0], 4 * n_threads), n_threads)
-    return replace(matrix, values=values)
+    return replace(matrix, indices=indices, values=values)
 
 
 def renumber(part: Matrix, numbers: np.ndarray, n_jobs: int | None) -> None:
@@ -100,17 +74,3 @@ def stacked(
 
     threads.run(place, range(len(waiting)), threads.count(n_jobs, len(values)))
     return Matrix.sparse(indptr, indices, values, n_columns, n_jobs)
-
-
-def copy_keys(matrix: Matrix) -> np.ndarray:
-    """A number for each row, equal for copies of one text, so that folds can keep them together.
-
-    A text held out while its copy is trained on would make the model look sure and right. Copies
-    have equal sums of values and of columns; the first does not depend on the order of the texts.
-    """
-    indptr, indices, values = matrix.indptr, matrix.indices, matrix.values
-    filled = np.flatnonzero(np.diff(indptr))
-    keys = -1.0 - np.arange(len(indptr) - 1, dtype=complex)  # empty texts are no copies
-    keys.real[filled] = np.add.reduceat(values, indptr[filled])
-    keys.imag[filled] = np.add.reduceat(indices, indptr[filled], dtype=np.int32)
-    return keys

@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
+from fastlr.data.block import Block
+from fastlr.data.design import Change, Design
 from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import Contribution, Featurizer, State, weighted
 from fastlr.features.text._text import NAME_END, Vocabulary
 from fastlr.features.text.census import Census
 from fastlr.features.text.counts import rescaled, stacked
+from fastlr.features.text.naive_bayes import column_factors
 from fastlr.features.text.options import TextOptions
 from fastlr.features.text.texts import as_texts, split, work
+from fastlr.labels.task import Task
 from fastlr.support import threads
 
 # Names the Unicode tables, the token rules and the hash. A change to any needs a new number,
@@ -25,6 +29,7 @@ class TextFeaturizer(Featurizer):
     """A fitted map from texts to columns: see `fit`, `fit_batches` and `hashed`."""
 
     input = "text"
+    repeats_by_chance = False
 
     def __init__(
         self, options: TextOptions, columns: Vocabulary | int, scale: np.ndarray | None
@@ -107,9 +112,10 @@ class TextFeaturizer(Featurizer):
             scale *= self.scale
         return type(self)(self.options, self._columns, scale)
 
-    def rescale(self, matrix: Matrix, factors: np.ndarray, n_jobs: int | None = None) -> Matrix:
-        """Turns `self.transform(texts)` into `self.scaled(factors).transform(texts)`."""
-        return rescaled(matrix, np.asarray(factors, np.float32), self.options.unit_rows, n_jobs)
+    def supervised(self, design: Design, task: Task) -> tuple[Self, Change]:
+        """Columns that no training row holds are dropped, as an unseen text's words would be."""
+        factors = column_factors(design, task)
+        return self.scaled(factors), partial(_rescaled_rows, factors, self.options.unit_rows)
 
     def as_batch(self, row: Any) -> list[Any]:
         return [row]
@@ -182,6 +188,10 @@ class TextFeaturizer(Featurizer):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.state(),)
+
+
+def _rescaled_rows(factors: np.ndarray, unit_rows: bool, block: Block) -> Block:
+    return replace(block, matrix=rescaled(block.matrix, factors, unit_rows, block.matrix.n_jobs))
 
 
 def _vector(state: State, name: str, dtype: type) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlr.data.checks import MOST_COLUMNS
 from fastlr.features.text._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS, Analyzer, Vocabulary
+from fastlr.support.errors import InputError, Option
 
 
 def _is_whole(value: Any, least: int, most: float) -> bool:
@@ -63,14 +64,16 @@ class TextOptions:
 
     def _require(self, name: str, valid: bool, wanted: str) -> None:
         if not valid:
-            raise ValueError(f"{name} must be {wanted}, not {getattr(self, name)!r}")
+            raise InputError(Option(name), f" must be {wanted}, not {getattr(self, name)!r}")
 
     def check_yield(self, count: int) -> None:
         """Refuse a fit in which the texts gave a `count` of no features."""
         if not count:
-            raise ValueError(
-                "the texts gave no features: they are empty, or too few or too short for "
-                f"min_df={self.min_df} and ngram_range={self.ngram_range}"
+            raise InputError(
+                "the texts gave no features: they are empty, or too few or too short for ",
+                Option("min_df", self.min_df),
+                " and ",
+                Option("ngram_range", self.ngram_range),
             )
 
     @property
