@@ -7,7 +7,7 @@ from fastlr.features.table import TableFeaturizer, TableOptions
 
 
 def fit(data, **options):
-    return TableFeaturizer.fit(data, TableOptions(**options))
+    return TableFeaturizer.fit_batches(lambda: [data], TableOptions(**options))
 
 
 def dense(featurizer, data, n_jobs=None):

@@ -96,7 +96,9 @@ class TableEncoder(
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.featurizer_ = TableFeaturizer.fit(X, TableOptions.of(self), self.n_jobs)
+        self.featurizer_ = TableFeaturizer.fit_batches(
+            lambda: [X], TableOptions.of(self), self.n_jobs
+        )
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:

@@ -176,7 +176,9 @@ def test_whole_weights_are_repeated_rows():
     table, options = mixed_table(), TableOptions(cross=CROSSES, degree=2, drop="review")
     weights = np.random.default_rng(0).integers(0, 4, len(table))
     featurizer, matrix = TableFeaturizer.fit_transform(table, options, sample_weight=weights)
-    repeated = TableFeaturizer.fit(table.take(np.repeat(np.arange(len(table)), weights)), options)
+    repeated = TableFeaturizer.fit_batches(
+        lambda: [table.take(np.repeat(np.arange(len(table)), weights))], options
+    )
     assert all_names(featurizer) == all_names(repeated)
     assert (matrix.to_scipy().toarray() == dense(repeated, table)).all()
 
@@ -184,7 +186,7 @@ def test_whole_weights_are_repeated_rows():
 def test_small_weights_lose_no_levels():
     table, options = mixed_table(), TableOptions(drop="review")
     featurizer, _ = TableFeaturizer.fit_transform(table, options, sample_weight=np.full(300, 1e-3))
-    assert all_names(featurizer) == all_names(TableFeaturizer.fit(table, options))
+    assert all_names(featurizer) == all_names(TableFeaturizer.fit_batches(lambda: [table], options))
     with pytest.raises(ValueError, match="sample_weight must be 300 numbers"):
         TableFeaturizer.fit_transform(table, options, sample_weight=np.ones(5))
 
@@ -212,7 +214,9 @@ def test_threads_and_row_order_change_nothing():
     table = mixed_table(30_000).drop_columns("review")
     options = TableOptions(cross=CROSSES)
     featurizer, one = TableFeaturizer.fit_transform(table, options, n_jobs=1)
-    three = TableFeaturizer.fit(table[::-1], options, n_jobs=3).transform(table, n_jobs=3)
+    three = TableFeaturizer.fit_batches(lambda: [table[::-1]], options, n_jobs=3).transform(
+        table, n_jobs=3
+    )
     assert (one.indices == three.indices).all() and (one.values == three.values).all()
     weights = np.random.default_rng(0).normal(size=(featurizer.n_features + 1, 1))
     expected = one.to_scipy() @ weights[:-1] + weights[-1]

@@ -98,17 +98,16 @@ def test_sum_repeats_keeps_the_matrix():
 
 def test_kernels_refuse_to_go_out_of_bounds():
     indices, values = np.zeros(2, np.int32), np.ones(2, np.float32)
-    rows, long_rows = (Matrix.sparse(np.array([0, n]), indices, values, 1) for n in (2, 3))
     keys, plan = np.zeros(1, np.uint64), _table.Plan([_table.Missing(0)], [0], 1)
     calls = [
         lambda: _table.Plan([_table.Missing(1)], [0], 1),
-        lambda: _table.Plan([_table.Product(0, 0)], [0], 1),
-        lambda: _table.Product(-1, 0),
+        lambda: _table.Plan([_table.Product((0, 0))], [0], 1),
+        lambda: _table.Product((-1, 0)),
         lambda: plan.encode(keys[None], np.array([2]), indices, values),
         lambda: plan.encode(keys[None], np.array([0, 1]), indices, values),
         lambda: _table.text_keys(np.array([0, 2]), np.zeros(1, np.uint8), False, keys),
-        lambda: _table.copy_rows(rows, 0, np.array([1]), indices, values),
-        lambda: _table.sum_repeats(long_rows.indptr, indices, values, 0, 1),
+        lambda: _table.Tally().add(keys, np.ones(2, np.int64)),
+        lambda: _table.sum_repeats(np.array([0, 3]), indices, values, 0, 1),
     ]
     for call in calls:
         with pytest.raises(ValueError):

@@ -2,8 +2,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastlr.data.matrix import Matrix
-
 MISSING_KEY: int
 
 # The position of an input column, or of two earlier fields whose codes make the key `a << 32 | b`.
@@ -14,19 +12,17 @@ def text_keys(offsets: np.ndarray, utf8: np.ndarray, numeric: bool, out: np.ndar
 
 class Tally:
     distinct: int
-    def add(self, keys: np.ndarray) -> np.ndarray: ...
+    def add(self, keys: np.ndarray, repeats: np.ndarray | None = None) -> np.ndarray: ...
 
 class Rule:
     size: int
+    def __init__(self, source: Source) -> None: ...
 
 class Scaled(Rule):
     def __init__(self, source: int, mean: float, scale: float, low: float, high: float) -> None: ...
 
-class Missing(Rule):
-    def __init__(self, source: int) -> None: ...
-
-class Product(Rule):
-    def __init__(self, left: int, right: int) -> None: ...
+class Missing(Rule): ...
+class Product(Rule): ...
 
 class Bins(Rule):
     def __init__(self, source: int, edges: np.ndarray) -> None: ...
@@ -46,9 +42,6 @@ class Plan:
         self, inputs: np.ndarray, starts: np.ndarray, indices: np.ndarray, values: np.ndarray
     ) -> None: ...
 
-def copy_rows(
-    part: Matrix, shift: int, ends: np.ndarray, indices: np.ndarray, values: np.ndarray
-) -> None: ...
 def sum_repeats(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, first: int, size: int
 ) -> None: ...

@@ -8,25 +8,6 @@ include "keys.pxi"
 include "rules.pxi"
 
 
-def copy_rows(part, int32_t shift, int64_t[::1] ends, int32_t[::1] indices, float[::1] values):
-    """Append each row of `part`, `shift` columns along, at `ends[row]`, which is advanced."""
-    cdef const int64_t[::1] indptr = part.indptr
-    cdef const int32_t[::1] part_indices = part.indices
-    cdef const float[::1] part_values = part.values
-    cdef Py_ssize_t i, k, room = min(indices.shape[0], values.shape[0])
-    check_rows(indptr, min(part_indices.shape[0], part_values.shape[0]))
-    if indptr.shape[0] != ends.shape[0] + 1:
-        raise ValueError("the parts of a matrix differ in rows")
-    with nogil:
-        for i in range(ends.shape[0]):
-            if not 0 <= ends[i] <= room - (indptr[i + 1] - indptr[i]):
-                with gil:
-                    raise ValueError("a row lies outside the matrix")
-            for k in range(indptr[i], indptr[i + 1]):
-                indices[ends[i]], values[ends[i]] = part_indices[k] + shift, part_values[k]
-                ends[i] += 1
-
-
 def sum_repeats(
     int64_t[::1] indptr, int32_t[::1] indices, float[::1] values, int32_t first, int32_t size
 ):
@@ -35,7 +16,8 @@ def sum_repeats(
     cdef int64_t earlier
     # The last place of each column, by its low bits: a row's few columns seldom share them.
     cdef int64_t[::1] places = np.full(1024, -1, np.int64)
-    check_rows(indptr, min(indices.shape[0], values.shape[0]))
+    if indptr[0] or (np.diff(indptr, append=min(len(indices), len(values))) < 0).any():
+        raise ValueError("a row lies outside the matrix")
     with nogil:
         for i in range(indptr.shape[0] - 1):
             start, stop = stop, indptr[i + 1]
@@ -51,11 +33,3 @@ def sum_repeats(
                 indices[kept], values[kept] = indices[k], values[k]
                 kept += 1
             indptr[i + 1] = kept
-
-
-cdef int check_rows(const int64_t[::1] indptr, Py_ssize_t n_entries) except -1:
-    cdef Py_ssize_t i
-    for i in range(indptr.shape[0]):
-        if not (indptr[i - 1] if i else 0) <= indptr[i] <= (n_entries if i else 0):
-            raise ValueError("a row lies outside the matrix")
-    return 0

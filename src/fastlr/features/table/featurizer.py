@@ -45,11 +45,6 @@ class TableFeaturizer(Featurizer):
             raise ValueError("the table has more features than 32-bit indices can number")
 
     @classmethod
-    def fit(cls, data: Any, options: TableOptions, n_jobs: int | None = None) -> Self:
-        frame = as_frame(data)
-        return cls.fit_batches(lambda: [frame], options, n_jobs)
-
-    @classmethod
     def fit_batches(
         cls, batches: Callable[[], Iterable[Any]], options: TableOptions, n_jobs: int | None = None
     ) -> Self:

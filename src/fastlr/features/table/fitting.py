@@ -20,13 +20,7 @@ from fastlr.features.table.options import (
     check_pairs,
     count_products,
 )
-from fastlr.features.table.summaries import (
-    CategorySummary,
-    DateSummary,
-    NumberSummary,
-    Summary,
-    second_sightings,
-)
+from fastlr.features.table.summaries import CategorySummary, DateSummary, NumberSummary, Summary
 from fastlr.support import threads
 
 # Nanoseconds, roughly, to convert and count one cell.
@@ -178,5 +172,5 @@ def _repeated_pairs(
             codes = matrix.indices.reshape(-1, len(layout.fields)) - layout.firsts
             for (left, right), tally, repeated in zip(sources, tallies, found, strict=True):
                 keys = (codes[:, left] << 32 | codes[:, right]).view(np.uint64)
-                repeated.append(keys[second_sightings(tally, keys, repeats, rows)])
+                repeated.append(keys[tally.add(keys, None if repeats is None else repeats[rows])])
     return [np.sort(np.concatenate(repeated)) for repeated in found]

@@ -71,8 +71,13 @@ def as_frame(data: Any) -> Frame:
         return _from_rows(data)
     if isinstance(data, list | tuple):
         return _from_array(np.array(data, dtype=object))
-    if not isinstance(data, np.ndarray) and (frame := _from_data_frame(data)):
-        return frame
+    if not isinstance(data, np.ndarray):
+        import narwhals as nw
+
+        table = nw.from_native(data, eager_only=True, pass_through=True)
+        if isinstance(table, nw.DataFrame):
+            names, column = table.columns, table.get_column
+            return Frame(list(map(str, names)), len(table), lambda i: as_cells(column(names[i])))
     if hasattr(data, "to_dict") and np.ndim(data) == 1 and data.index.inferred_type == "string":
         return _from_dict(data.to_dict())  # one row of a pandas table
     if hasattr(data, "__array__"):
@@ -112,13 +117,3 @@ def _from_array(array: np.ndarray) -> Frame:
         )
     header = [f"x{i}" for i in range(array.shape[1])]
     return Frame(header, len(array), lambda i: as_cells(array[:, i]), named=False)
-
-
-def _from_data_frame(data: Any) -> Frame | None:
-    import narwhals as nw
-
-    frame = nw.from_native(data, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        return None
-    names = frame.columns
-    return Frame(list(map(str, names)), len(frame), lambda i: as_cells(frame.get_column(names[i])))

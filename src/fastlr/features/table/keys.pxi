@@ -7,6 +7,10 @@ from fastlr.kernels.bytes cimport load, mix
 
 import numpy as np
 
+
+cdef extern from "Python.h":
+    int PyOS_strnicmp(const char*, const char*, Py_ssize_t) nogil
+
 ctypedef fused offset_t:
     int32_t
     int64_t
@@ -34,14 +38,6 @@ cdef inline Py_ssize_t skip_digits(const uint8_t* text, Py_ssize_t i, Py_ssize_t
     while i < n and c'0' <= text[i] <= c'9':
         i += 1
     return i
-
-
-cdef inline bint spells(const uint8_t* text, const char* word, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        if text[i] | 0x20 != word[i]:
-            return False
-    return True
 
 
 cdef inline uint64_t numeral_key(
@@ -84,7 +80,7 @@ cdef inline uint64_t key_of(
         n -= 1
     if text[0] <= c'9':
         return numeral_key(text, n, numeric, padded)
-    if (n == 4 and spells(text, "true", 4)) or (n == 5 and spells(text, "false", 5)):
+    if n in (4, 5) and not PyOS_strnicmp(<const char*>text, "true" if n == 4 else "false", n):
         return n == 4
     return hash_bytes(text, n)
 
@@ -136,7 +132,7 @@ cdef class KeyTable:
     cdef int allocate(self, uint64_t n_keys) except -1:
         # Small tables are kept nearly empty, which spares lookups a mispredicted second probe.
         cdef uint64_t size = 16
-        while size < 2 * n_keys or size < min(16 * n_keys, 2048):
+        while size < 2 * n_keys or size < min(16 * n_keys, 2048ULL):
             size *= 2
         cdef uint64_t[::1] words = np.zeros(2 * size, np.uint64)
         self.memory, self.entries, self.mask = words, <Entry*>&words[0], size - 1
@@ -165,26 +161,25 @@ cdef class Tally(KeyTable):
                     self.find(old[i].key)[0] = old[i]
         return 0
 
-    def add(self, const uint64_t[::1] keys):
-        """The positions at which a key is seen for the second time."""
+    def add(self, const uint64_t[::1] keys, const int64_t[::1] repeats=None):
+        """The positions at which a key's count reaches two. A row counts `repeats` times."""
+        if repeats is not None and repeats.shape[0] != keys.shape[0]:
+            raise ValueError("there must be one count to a key")
         cdef Py_ssize_t i, found = 0
         cdef Entry* entry
         positions = np.empty(keys.shape[0], np.int64)
         cdef int64_t[::1] second = positions
         with nogil:
             for i in range(keys.shape[0]):
-                if keys[i] == NO_KEY:
+                if keys[i] == NO_KEY or (repeats is not None and repeats[i] < 1):
                     continue
                 entry = self.find(keys[i])
                 if entry.value >= 2:
                     continue
-                entry.key = keys[i]
-                entry.value += 1
-                if entry.value == 2:
-                    second[found] = i
-                    found += 1
-                    continue
-                self.distinct += 1
+                self.distinct += entry.value == 0
+                entry[0] = Entry(keys[i], entry.value + (1 if repeats is None else repeats[i]))
+                second[found] = i
+                found += entry.value >= 2
                 if 2 * self.distinct > self.mask:
                     with gil:
                         self.grow()

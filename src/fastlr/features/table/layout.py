@@ -66,7 +66,7 @@ class Layout:
         for degree in range(2, self.degree + 1):
             for factors in combinations_with_replacement(numbers, degree):
                 positions[factors] = len(self.fields)
-                rule = _table.Product(positions[factors[:-1]], positions[factors[-1:]])
+                rule = _table.Product((positions[factors[:-1]], positions[factors[-1:]]))
                 self.fields.append(_product_field(rule, factors))
         return n_products
 
@@ -124,9 +124,14 @@ class Layout:
             self.plan.encode(inputs, starts[rows], indices, values)
 
         threads.run(encode, *blocks(n_rows, width, n_jobs))
-        n_columns, ends = self.n_features, starts + width
-        for part in parts:
-            _table.copy_rows(part, n_columns, ends, indices, values)
+        n_columns = self.n_features
+        if parts:
+            lengths = np.column_stack([np.full(n_rows, width), *(part.lengths for part in parts)])
+            numbers = np.arange(len(parts) + 1, dtype=np.min_scalar_type(len(parts)))
+            owners = np.repeat(np.tile(numbers, n_rows), lengths.ravel())
+        for number, part in enumerate(parts, 1):
+            places = owners == number
+            indices[places], values[places] = part.indices + n_columns, part.values
             n_columns += part.n_columns
         if self.hashed_from < self.n_features:
             _table.sum_repeats(indptr, indices, values, self.hashed_from, self.n_hashed)

@@ -25,8 +25,14 @@ cdef class Rule:
     cdef readonly int32_t size
     cdef Py_ssize_t source, left, right
 
-    def __cinit__(self, *args):
-        self.size, self.source, self.left, self.right = 1, 0, -1, -1
+    def __cinit__(self, source, *args):
+        if np.min(source) < 0:
+            raise ValueError("a field's source is negative")
+        self.size, self.left, self.right = 1, -1, -1
+        if isinstance(source, tuple):
+            self.left, self.right = source
+        else:
+            self.source = source
 
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
         """Overwrite `codes`, which start as 0, or `values`, which start as 1."""
@@ -42,15 +48,6 @@ cdef class Rule:
             | <uint64_t>tile.codes[self.right * TILE + i]
         )
 
-    cdef int read(self, source) except -1:
-        if isinstance(source, tuple):
-            self.left, self.right = source
-        else:
-            self.source = source
-        if np.min(source) < 0:
-            raise ValueError("a field's source is negative")
-        return 0
-
 
 cdef inline float bounded(double x) noexcept nogil:
     return <float>min(max(x, -1e30), 1e30)  # float32 must not overflow
@@ -62,7 +59,6 @@ cdef class Scaled(Rule):
     cdef double mean, scale, low, high
 
     def __init__(self, source, mean, scale, low, high):
-        self.read(source)
         self.mean, self.scale, self.low, self.high = mean, scale, low, high
 
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
@@ -78,9 +74,6 @@ cdef class Scaled(Rule):
 
 
 cdef class Missing(Rule):
-    def __init__(self, source):
-        self.read(source)
-
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
         cdef const double* numbers = self.numbers(tile)
         cdef Py_ssize_t i
@@ -89,9 +82,6 @@ cdef class Missing(Rule):
 
 
 cdef class Product(Rule):
-    def __init__(self, left, right):
-        self.read((left, right))
-
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
         cdef const float* left = tile.values + self.left * TILE
         cdef const float* right = tile.values + self.right * TILE
@@ -106,7 +96,6 @@ cdef class Bins(Rule):
     cdef const double[::1] edges
 
     def __init__(self, source, edges):
-        self.read(source)
         # Padding to one less than a power of two lets the search run without branches.
         padding = np.full(2 ** len(edges).bit_length() - len(edges), np.nan)
         self.edges = np.concatenate([edges, padding])
@@ -138,7 +127,6 @@ cdef class Clock(Rule):
     """The hour (period 24), weekday (7) or month (12) of seconds since 1970; then missing."""
 
     def __init__(self, source, period):
-        self.read(source)
         self.size = {24: 25, 7: 8, 12: 13}[period]
 
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
@@ -167,7 +155,6 @@ cdef class Levels(Rule):
     def __cinit__(self, source, const uint64_t[::1] keys not None):
         cdef Py_ssize_t i
         cdef Entry* entry
-        self.read(source)
         self.size = int(keys.shape[0]) + 1
         self.table = KeyTable()
         self.table.allocate(keys.shape[0])
@@ -191,7 +178,6 @@ cdef class Hashed(Rule):
     def __init__(self, source, uint64_t salt, int32_t size):
         if size < 1:
             raise ValueError("a hashed field needs at least one column")
-        self.read(source)
         self.salt, self.size = mix(salt + GOLDEN), size
 
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
@@ -229,7 +215,7 @@ cdef class Plan:
         float[::1] values,
     ):
         """Write one entry a rule for each row, from `starts[row]`. `inputs` is columns × rows."""
-        cdef Py_ssize_t i, row = 0, rows = starts.shape[0], width = len(self.rules)
+        cdef Py_ssize_t f, i, row = 0, rows = starts.shape[0], width = len(self.rules)
         if inputs.shape[0] != self.n_inputs or inputs.shape[1] != rows:
             raise ValueError("the inputs do not have the plan's shape")
         for i in range(rows):
@@ -245,7 +231,9 @@ cdef class Plan:
                 tile.rows, tile.inputs = min(TILE, rows - row), &inputs[0, row]
                 self.fill(&tile)
                 for i in range(tile.rows):
-                    self.write(&tile, i, &indices[starts[row + i]], &values[starts[row + i]])
+                    for f in range(width):
+                        indices[starts[row + i] + f] = self.firsts[f] + tile.codes[f * TILE + i]
+                        values[starts[row + i] + f] = tile.values[f * TILE + i]
                 row += TILE
 
     cdef void fill(self, Tile* tile) noexcept nogil:
@@ -256,9 +244,3 @@ cdef class Plan:
             (<Rule><PyObject*>self.addresses[f]).fill(
                 tile, tile.codes + f * TILE, tile.values + f * TILE
             )
-
-    cdef void write(self, Tile* tile, Py_ssize_t i, int32_t* indices, float* values) noexcept nogil:
-        cdef Py_ssize_t f
-        for f in range(self.firsts.shape[0]):
-            indices[f] = self.firsts[f] + tile.codes[f * TILE + i]
-            values[f] = tile.values[f * TILE + i]

@@ -144,16 +144,6 @@ class DateSummary:
         return DateColumn(self.name, self.spelling)
 
 
-def second_sightings(
-    tally: _table.Tally, keys: np.ndarray, repeats: np.ndarray | None, rows: slice
-) -> np.ndarray:
-    """The positions at which the keys of these rows of a batch reach a count of two."""
-    if repeats is None:
-        return tally.add(keys)
-    positions = np.repeat(np.arange(len(keys)), np.minimum(repeats[rows], 2))
-    return positions[tally.add(keys[positions])]
-
-
 class CategorySummary:
     """The levels seen at least twice. Hashed categories need none, and so no memory."""
 
@@ -177,9 +167,8 @@ class CategorySummary:
             padded = read_keys(array, self.origin == "numbers", keys)
             if padded and self.origin == "text":
                 self.origin = "padded"
-            if not self.hashed and len(
-                repeated := second_sightings(self.tally, keys, repeats, rows)
-            ):
+            if not self.hashed:
+                repeated = self.tally.add(keys, None if repeats is None else repeats[rows])
                 self.levels.append(array.take(repeated).cast(pa.large_string()))
 
     def column(self) -> CategoryColumn:
