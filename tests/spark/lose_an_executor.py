@@ -42,7 +42,7 @@ with builder.getOrCreate() as spark:
     total = SparkDesign.total
 
     def total_after_a_loss(design, *args):
-        if len(design.rounds) == 3:
+        if len(design.job.rounds) == 3:
             assert reads.value == 2
             os.kill(min(executors), signal.SIGKILL)
         return total(design, *args)

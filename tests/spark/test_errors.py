@@ -7,8 +7,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from fastlr.data.matrix import Matrix
+from fastlr.labels.task import Task
 from fastlr.spark import LogisticRegression
-from fastlr.spark.pieces import Layout, Piece
+from fastlr.spark.pieces import Piece, Unpacker
 
 GOOD = {"x": "array(double(id), 1)", "label": "id % 2", "weight": "1"}
 
@@ -32,7 +33,7 @@ def fit(spark, rows=8, **changes):
         ({"label": "if(id = 5, double('nan'), id % 2)"}, '"label" holds nan, which is not a class'),
         ({"label": "id / 2"}, '"label" holds 0.5, which is not a class'),
         ({"label": "'yes'"}, "only one class, 'yes'"),
-        ({"label": "id", "rows": 10_002}, "over 10,000 classes"),
+        ({"label": "id", "rows": 20_002}, "over 20,000 classes"),
         ({"label": "array(id)"}, "a 0 or a 1 for each label"),
         ({"label": "array(1, nullif(id % 2, 1))"}, '"label" holds nulls'),
         ({"label": "array_repeat(1, if(id < 4, 2, 3))"}, '"label" must have one length'),
@@ -60,7 +61,7 @@ def test_minus_one_and_one_are_two_classes(spark):
         ({"labelCol": "features"}, TypeError, '"features" is of type vector'),
         ({"weightCol": "labels"}, TypeError, "must hold numbers"),
         ({"C": 0}, ValueError, "C must be above 0"),
-        ({"C": np.nan}, ValueError, "C must be from 0"),
+        ({"C": np.nan}, ValueError, "C must be above 0"),
         ({"l1_ratio": 2}, ValueError, "l1_ratio must be from 0 to 1"),
     ],
 )
@@ -78,9 +79,10 @@ def test_only_classic_data_frames_are_taken():
 
 
 @pytest.mark.parametrize(
-    "layout", [Layout(2, 1, ["a", "b"]), Layout(3, 1, ["a", "c"]), Layout(3, 2, None)]
+    "classes, exclusive, width", [("ab", True, 2), ("ac", True, 3), ("ab", False, 3)]
 )
-def test_a_piece_that_changed_when_read_again_never_reaches_a_kernel(layout):
+def test_a_piece_that_changed_when_read_again_never_reaches_a_kernel(classes, exclusive, width):
     matrix = Matrix(2, 3, None, None, np.ones((2, 3)))
+    unpack = Unpacker(Task(np.array(list(classes)), exclusive), width, {0: 0})
     with pytest.raises(ValueError, match="changed during the fit"):
-        layout.targets(Piece(0, matrix, np.arange(2), ["a", "b"], None))
+        unpack(Piece(0, 0, matrix, np.arange(2), ["a", "b"], None))

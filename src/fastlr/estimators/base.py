@@ -1,8 +1,7 @@
 """What the classifiers share in fitting: parameters to a recipe, and its result to attributes."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +13,11 @@ from fastlr.data.matrix import Matrix
 from fastlr.estimators import parameters
 from fastlr.estimators.fitted import FittedClassifier
 from fastlr.estimators.splitters import listed_splits
-from fastlr.features.featurizer import Featurizer, Weighted
+from fastlr.features.featurizer import Batches, Featurizer
 from fastlr.labels.task import Task
 from fastlr.solvers.fit import Fit, Settings
 from fastlr.support.errors import InputError, Option, Worded
+from fastlr.support.rules import is_real
 from fastlr.training.folds import Holdout, group_places, strata, time_places
 from fastlr.training.pipeline import Recipe, Trained, train
 from fastlr.training.search import Grid
@@ -30,6 +30,19 @@ class Unfinished(Worded, ConvergenceWarning):
     pass
 
 
+class _Defaults:
+    """The parameters that only some classifiers have, at the values that the others go by."""
+
+    C: Any = None
+    l1_ratio: Any = 0.0
+    calibrate = False
+    fit_intercept = True
+    penalty_factor: Any = None
+    bounds: Any = None
+    verbose = 0
+    _auto_Cs: ClassVar[np.ndarray]
+
+
 class Data(NamedTuple):
     """The training rows with their own weights, before anything is learnt from the labels."""
 
@@ -38,34 +51,27 @@ class Data(NamedTuple):
     design: MemoryDesign
 
 
-class Classifier(FittedClassifier):
-    """Subclasses fit the featuriser, and have these parameters or leave them at these values."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class Classifier(_Defaults, FittedClassifier):
+    """The fields are the parameters that all classifiers have. Subclasses fit the featuriser."""
 
-    C: Any
-    l1_ratio: Any
-    tol: float
-    max_iter: int | None
-    class_weight: Any
-    multi_class: str
-    cv: Any
-    threshold: Any
-    negative_rate: float | None
-    solver: str
-    random_state: Any
-    positive: Any
-    calibrate = False
-    fit_intercept = True
-    penalty_factor: Any = None
-    bounds: Any = None
-    verbose = 0
-
-    _auto_Cs: ClassVar[np.ndarray]
+    tol: float = 1e-4
+    max_iter: int | None = None
+    solver: str = "auto"
+    class_weight: Any = None
+    multi_class: str = "auto"
+    positive: Any = None
+    threshold: Any = None
+    negative_rate: float | None = None
+    cv: Any = None
+    random_state: Any = None
+    n_jobs: int | None = None
 
     def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[Featurizer, Matrix]:
         """The featuriser of `X`, and the matrix that it makes of it."""
         raise NotImplementedError
 
-    def _fit_featurizer(self, batches: Callable[[], Iterable[Weighted]], n_jobs: int) -> Featurizer:
+    def _fit_featurizer(self, batches: Batches, n_jobs: int) -> Featurizer:
         """The same featuriser, from rows that come in batches whenever they are called for."""
         raise NotImplementedError
 
@@ -121,7 +127,7 @@ class Classifier(FittedClassifier):
         design, recipe = self._placed(data, groups, time), self._recipe(data.task)
         if validation is not None:
             holdout = Holdout(validation=self._validation_rows(data, validation))
-        elif self.cv is None or parameters.is_real(self.cv):
+        elif self.cv is None or is_real(self.cv):
             holdout = parameters.holdout(self, groups is not None, time is not None, scored)
         elif time is None:
             n_rows, y = design.shape.n_rows, strata(design.block, data.task)

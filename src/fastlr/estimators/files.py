@@ -23,6 +23,7 @@ from fastlr.readers.labelling import Census
 from fastlr.readers.rows import Columns, check_alike
 from fastlr.readers.source import Path, Source
 from fastlr.support.errors import InputError, Option
+from fastlr.support.rules import is_real
 from fastlr.training.folds import Holdout
 from fastlr.training.pipeline import train
 
@@ -177,7 +178,7 @@ def _from_disk(
     memory: int,
     scratch: Scratch,
 ) -> tuple[Columns, int]:
-    if not (model.cv is None or parameters.is_real(model.cv)):
+    if not (model.cv is None or is_real(model.cv)):
         raise ValueError("from disk, cv= is a number of folds or a share to hold out")
     started, (census, columns) = perf_counter(), columns.census(source)
     task = _task(model, source, census)

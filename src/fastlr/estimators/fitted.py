@@ -1,8 +1,7 @@
 """What every classifier does once it is fitted. A `Predictor` does the work."""
 
 from dataclasses import replace
-from inspect import signature
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix, issparse
@@ -31,7 +30,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     intercept_: Any
     classes_: Any
     n_jobs: int | None
-    _takes: ClassVar[str]  # the featuriser's `input`
+    _takes: str  # the featuriser's `input`
     _predictor: Predictor | None = None
     _other_fields: dict[
         str, Any
@@ -88,12 +87,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         return {name: value for name, value in state.items() if name not in views}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A parameter that the pickle's release did not have takes its default."""
-        parameters = signature(type(self)).parameters.values()
-        defaults = {
-            each.name: each.default for each in parameters if each.default is not each.empty
-        }
-        super().__setstate__(defaults | state)
+        super().__setstate__(state)
         if self._predictor:
             self.predictor_ = self._predictor
 

@@ -1,5 +1,6 @@
 """The drop-in for scikit-learn's `LogisticRegression`."""
 
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastlr.training.gaussian import gaussian_coefficients
 from fastlr.training.search import Grid
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(MatrixClassifier):
     """Logistic regression on a dense or sparse matrix or a data frame, solved to a certified gap.
 
@@ -80,52 +82,10 @@ class LogisticRegression(MatrixClassifier):
         Scores on the held-out rows, if there were any.
     """
 
-    def __init__(
-        self,
-        penalty: str | None = "deprecated",
-        *,
-        C: float | str = 1.0,
-        l1_ratio: float | None = 0.0,
-        dual: bool = False,
-        tol: float = 1e-4,
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1,
-        class_weight: Any = None,
-        random_state: Any = None,
-        solver: str = "auto",
-        max_iter: int | None = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        multi_class: str = "auto",
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        positive: Any = None,
-        threshold: Any = None,
-        negative_rate: float | None = None,
-        cv: Any = None,
-    ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.dual = dual
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.solver = solver
-        self.max_iter = max_iter
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.multi_class = multi_class
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.positive = positive
-        self.threshold = threshold
-        self.negative_rate = negative_rate
-        self.cv = cv
+    penalty: str | None = field(default="deprecated", kw_only=False)
+    C: float | str = 1.0
+    l1_ratio: float | None = 0.0
+    warm_start: bool = False
 
     def fit(
         self,

@@ -1,6 +1,6 @@
 """The drop-in for scikit-learn's `LogisticRegressionCV`."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -10,12 +10,12 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from fastlr.data.block import Block
-from fastlr.estimators import parameters
 from fastlr.estimators.base import Data, warn_if_unfinished
 from fastlr.estimators.matrices import MatrixClassifier
 from fastlr.estimators.scorers import LOG_LOSS, fold_scorer, scorer_for
 from fastlr.estimators.splitters import listed_splits
 from fastlr.metrics.outcomes import Outcomes
+from fastlr.support.rules import is_real
 from fastlr.training.folds import Holdout, Listed, split, strata
 from fastlr.training.pipeline import Pipeline, Recipe
 from fastlr.training.record import Record
@@ -25,6 +25,7 @@ from fastlr.training.search import Best, Fold, Grid, refit, search
 MOST_KEPT_COEFFICIENTS = 2**20
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegressionCV(MatrixClassifier):
     """`LogisticRegression` with C and l1_ratio chosen by cross-validation.
 
@@ -58,60 +59,14 @@ class LogisticRegressionCV(MatrixClassifier):
         As in `LogisticRegression`.
     """
 
-    # Repeats the fit, for paths too large to keep. It holds the training rows, and is never saved.
-    _again: Callable[[], Record] | None = None
-    sparse_paths_: dict[str, Any] | None
+    Cs: Any = 10
+    l1_ratios: Any = (0.0,)
+    scoring: Any = LOG_LOSS
+    refit: bool = True
+    use_legacy_attributes: bool = False
 
-    def __init__(
-        self,
-        *,
-        Cs: Any = 10,
-        l1_ratios: Any = (0.0,),
-        fit_intercept: bool = True,
-        cv: Any = None,
-        dual: bool = False,
-        penalty: str = "deprecated",
-        scoring: Any = LOG_LOSS,
-        solver: str = "auto",
-        tol: float = 1e-4,
-        max_iter: int | None = None,
-        class_weight: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        refit: bool = True,
-        intercept_scaling: float = 1.0,
-        random_state: Any = None,
-        use_legacy_attributes: bool = False,
-        multi_class: str = "auto",
-        penalty_factor: Any = None,
-        bounds: Any = None,
-        positive: Any = None,
-        threshold: Any = None,
-        negative_rate: float | None = None,
-    ) -> None:
-        self.Cs = Cs
-        self.l1_ratios = l1_ratios
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.dual = dual
-        self.penalty = penalty
-        self.scoring = scoring
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.refit = refit
-        self.intercept_scaling = intercept_scaling
-        self.random_state = random_state
-        self.use_legacy_attributes = use_legacy_attributes
-        self.multi_class = multi_class
-        self.penalty_factor = penalty_factor
-        self.bounds = bounds
-        self.positive = positive
-        self.threshold = threshold
-        self.negative_rate = negative_rate
+    # Repeats the fit, for paths too large to keep. It holds the training rows, and is never saved.
+    _again = None  # type: Any
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
@@ -134,7 +89,8 @@ class LogisticRegressionCV(MatrixClassifier):
         self.has_offset_ = offset is not None
         self.Cs_, self.l1_ratios_ = record.grid.Cs, record.grid.l1_ratios
         self.scores_, self.n_iter_ = record.scores, record.n_iter
-        self.sparse_paths_, self._again = record.paths(), None
+        self.sparse_paths_ = record.paths()
+        self._again = None
         if self.sparse_paths_ is None:
             twin, given = type(self)(**self.get_params(deep=False)), (y, sample_weight, offset)
             self._again = partial(twin._repeat, X, given, recipe, splits, to_score)
@@ -143,14 +99,14 @@ class LogisticRegressionCV(MatrixClassifier):
     def _penalty(self) -> tuple[float, float, Grid]:
         if self.penalty is None:
             raise ValueError("penalty=None leaves nothing to choose; put numpy.inf among the Cs")
-        Cs = np.logspace(-4, 4, self.Cs) if parameters.is_real(self.Cs) else self.Cs
+        Cs = np.logspace(-4, 4, self.Cs) if is_real(self.Cs) else self.Cs
         l1_ratios = self._named_penalty(self.l1_ratios, "l1_ratios")
         return 1.0, 0.0, Grid(np.array(Cs, np.float64), np.array(l1_ratios, np.float64, ndmin=1))
 
     def _splits(self, data: Data, X: Any, to_split: dict, seed: int) -> list[Listed]:
         cv, block, task = 5 if self.cv is None else self.cv, data.design.block, data.task
         groups, y = to_split.get("groups"), strata(block, task)
-        if not parameters.is_real(cv):
+        if not is_real(cv):
             y = task.classes[y] if task.exclusive else y
             return listed_splits(cv, len(y), X, y, **to_split)
         if cv < 1 or groups is not None:

@@ -1,7 +1,7 @@
 """What the classifiers of matrices share: scikit-learn's input rules, inference and export."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from fastlr.data.checks import pack
 from fastlr.data.matrix import Matrix
 from fastlr.estimators.base import Classifier
-from fastlr.features.featurizer import Weighted
+from fastlr.features.featurizer import Batches
 from fastlr.features.identity import Identity
 from fastlr.labels.task import Task
 from fastlr.predictor import Predictor
@@ -30,11 +30,16 @@ class _Input(BaseEstimator):
     """Takes the attributes that `validate_data` sets, so that a failed fit changes no model."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MatrixClassifier(Classifier):
-    penalty: Any
-    C_: Any
-    gap_: float
-    l1_ratio_: Any
+    penalty: str | None = "deprecated"
+    dual: bool = False
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    penalty_factor: Any = None
+    bounds: Any = None
+    verbose: int = 0
+
     has_offset_ = False
     _auto_Cs = np.logspace(-4, 4, 17)
 
@@ -57,7 +62,7 @@ class MatrixClassifier(Classifier):
                 raise ValueError(f"{str(error)[:100]}. X must hold numbers: {advice}") from None
         return Identity(X.shape[1], _names(seen)), pack(X, self.n_jobs)
 
-    def _fit_featurizer(self, batches: Callable[[], Iterable[Weighted]], n_jobs: int) -> Identity:
+    def _fit_featurizer(self, batches: Batches, n_jobs: int) -> Identity:
         return Identity(next(iter(batches())).data.shape[1])
 
     def _describe_input(self, predictor: Predictor) -> None:

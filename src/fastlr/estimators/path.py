@@ -11,6 +11,7 @@ from fastlr.estimators import parameters
 from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
 from fastlr.solvers.fit import Settings, fit
+from fastlr.support.rules import is_real
 from fastlr.training.pipeline import Pipeline
 from fastlr.training.walk import Walk
 
@@ -60,7 +61,7 @@ def regularization_path(
     recipe = model._recipe(task)
     design, unsampled, *_ = Pipeline(recipe, featurizer, whole).prepared(whole)
     settings = recipe.settings
-    if parameters.is_real(Cs):
+    if is_real(Cs):
         Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
     Cs = np.array(Cs, np.float64)
 

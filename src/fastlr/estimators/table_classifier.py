@@ -1,22 +1,21 @@
 """From a table of numbers, categories, dates and text to a classifier."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 
 from fastlr.data.checks import pack
 from fastlr.data.matrix import Matrix
 from fastlr.estimators.base import Classifier, Data
-from fastlr.estimators.table_encoder import TableAttributes
-from fastlr.features.featurizer import Weighted
+from fastlr.estimators.table_encoder import TableInput
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.frames import as_frame
 from fastlr.features.table.roles import declared
 
 
-class TableClassifier(TableAttributes, Classifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableClassifier(TableInput, Classifier):
     """Logistic regression on the features of `TableEncoder`, with C chosen by cross-validation.
 
     A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.
@@ -46,63 +45,14 @@ random_state, n_jobs
         As in `LogisticRegression`.
     """
 
-    _takes = "table"
+    C: float | str = "auto"
+    l1_ratio: float = 0.0
+
     _auto_Cs = np.logspace(-2, 1, 7)
 
-    def __init__(
-        self,
-        *,
-        C: float | str = "auto",
-        l1_ratio: float = 0.0,
-        categorical: Any = None,
-        text: Any = None,
-        drop: Any = None,
-        bins: int = 32,
-        degree: int = 1,
-        cross: Any = None,
-        n_features: int | None = None,
-        class_weight: Any = None,
-        multi_class: str = "auto",
-        positive: Any = None,
-        threshold: Any = None,
-        negative_rate: float | None = None,
-        cv: Any = None,
-        tol: float = 1e-4,
-        max_iter: int | None = None,
-        solver: str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.categorical = categorical
-        self.text = text
-        self.drop = drop
-        self.bins = bins
-        self.degree = degree
-        self.cross = cross
-        self.n_features = n_features
-        self.class_weight = class_weight
-        self.multi_class = multi_class
-        self.positive = positive
-        self.threshold = threshold
-        self.negative_rate = negative_rate
-        self.cv = cv
-        self.tol = tol
-        self.max_iter = max_iter
-        self.solver = solver
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
     def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TableFeaturizer, Matrix]:
-        options = TableOptions.of(self)
-        featurizer, matrix = TableFeaturizer.fit_transform(X, options, self.n_jobs, weights)
+        featurizer, matrix = super()._featurize(X, weights)
         return featurizer, pack(matrix, self.n_jobs)
-
-    def _fit_featurizer(
-        self, batches: Callable[[], Iterable[Weighted]], n_jobs: int
-    ) -> TableFeaturizer:
-        return TableFeaturizer.fit_batches(batches, TableOptions.of(self), n_jobs)
 
     def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Data:
         frame = as_frame(X)
@@ -114,11 +64,6 @@ random_state, n_jobs
                     f'column "{name}" of X is the label itself; leave it out, or pass drop="{name}"'
                 )
         return super()._data(frame, y, sample_weight, offset)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        return tags
 
 
 def _named_labels(y: Any) -> dict[str, Any]:

@@ -1,25 +1,46 @@
 """The scikit-learn transformer from a table to a sparse matrix."""
 
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from fastlr.estimators.saving import SaveMixin
+from fastlr.data.matrix import Matrix
+from fastlr.estimators.transformer import Transformer
+from fastlr.features.featurizer import Batches
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.roles import Roles
 
 
-class TableAttributes:
-    """The fitted attributes that the estimators of tables share."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class TableInput:
+    """The parameters, the featuriser and the attributes that the estimators of tables share."""
 
-    featurizer_: TableFeaturizer
+    categorical: Any = None
+    text: Any = None
+    drop: Any = None
+    bins: int = 32
+    degree: int = 1
+    cross: Any = None
+    n_features: int | None = None
+    n_jobs: int | None = None
+
+    _takes = "table"
+
+    def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TableFeaturizer, Matrix]:
+        return TableFeaturizer.fit_transform(X, TableOptions.of(self), self.n_jobs, weights)
+
+    def _fit_featurizer(self, batches: Batches, n_jobs: int) -> TableFeaturizer:
+        return TableFeaturizer.fit_batches(batches, TableOptions.of(self), n_jobs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
 
     @property
-    def roles_(self) -> Roles:
+    def roles_(self: Any) -> Roles:
         return self.featurizer_.roles
 
     @property
@@ -31,9 +52,7 @@ class TableAttributes:
         return np.array(list(self.roles_), object)
 
 
-class TableEncoder(
-    SaveMixin, TableAttributes, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
-):  # type: ignore[call-arg]
+class TableEncoder(TableInput, Transformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns a table of numbers, categories, dates and text into a float32 SciPy CSR matrix.
 
     A table is a pandas, Polars or Arrow table, a 2-D array, a list of dicts, or one row as a dict.
@@ -71,52 +90,3 @@ class TableEncoder(
         with an ID for each row, is dropped. `print` shows a line for each role.
     featurizer_ : TableFeaturizer
     """
-
-    _takes = "table"
-
-    def __init__(
-        self,
-        *,
-        categorical: Any = None,
-        text: Any = None,
-        drop: Any = None,
-        bins: int = 32,
-        degree: int = 1,
-        cross: Any = None,
-        n_features: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.categorical = categorical
-        self.text = text
-        self.drop = drop
-        self.bins = bins
-        self.degree = degree
-        self.cross = cross
-        self.n_features = n_features
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.featurizer_ = TableFeaturizer.fit_batches(
-            lambda: [X], TableOptions.of(self), self.n_jobs
-        )
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
-        options = TableOptions.of(self)
-        self.featurizer_, matrix = TableFeaturizer.fit_transform(X, options, self.n_jobs)
-        return matrix.to_scipy()
-
-    def transform(self, X: Any) -> csr_matrix:
-        check_is_fitted(self)
-        return self.featurizer_.transform(X, self.n_jobs).to_scipy()
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Such as `age`, `age in [30, 35)`, `city=Paris × when hour=18` and `review: not good`."""
-        check_is_fitted(self)
-        return np.array(self.featurizer_.names(np.arange(self.featurizer_.n_features)), object)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        tags.transformer_tags.preserves_dtype = []
-        return tags

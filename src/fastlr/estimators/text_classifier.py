@@ -1,18 +1,15 @@
 """From texts in any script to a calibrated classifier."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils import Tags
 
-from fastlr.data.matrix import Matrix
 from fastlr.estimators.base import Classifier
-from fastlr.features.featurizer import Weighted
-from fastlr.features.text import TextFeaturizer, TextOptions
+from fastlr.estimators.text_vectorizer import TextInput
 
 
-class TextClassifier(Classifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class TextClassifier(TextInput, Classifier):
     """Logistic regression on the n-grams of texts, with calibrated probabilities.
 
     Texts are an iterable of `str`, or a pandas, Polars or Arrow column. Labels are one class for
@@ -46,66 +43,8 @@ random_state, n_jobs
         As in `LogisticRegression`.
     """
 
-    _takes = "text"
+    C: float | str = 20.0
+    l1_ratio: float = 0.0
+    calibrate: bool = True
+
     _auto_Cs = np.logspace(0, 3, 7)
-
-    def __init__(
-        self,
-        *,
-        C: float | str = 20.0,
-        l1_ratio: float = 0.0,
-        calibrate: bool = True,
-        ngram_range: tuple[int, int] = (1, 2),
-        char_grams: bool | Literal["auto"] = "auto",
-        min_df: float = 1,
-        weighting: str = "tfidf",
-        n_features: int | None = None,
-        class_weight: Any = None,
-        multi_class: str = "auto",
-        positive: Any = None,
-        threshold: Any = None,
-        negative_rate: float | None = None,
-        cv: Any = None,
-        tol: float = 1e-4,
-        max_iter: int | None = None,
-        solver: str = "auto",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.calibrate = calibrate
-        self.ngram_range = ngram_range
-        self.char_grams = char_grams
-        self.min_df = min_df
-        self.weighting = weighting
-        self.n_features = n_features
-        self.class_weight = class_weight
-        self.multi_class = multi_class
-        self.positive = positive
-        self.threshold = threshold
-        self.negative_rate = negative_rate
-        self.cv = cv
-        self.tol = tol
-        self.max_iter = max_iter
-        self.solver = solver
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TextFeaturizer, Matrix]:
-        featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs, weights)
-        featurizer.options.check_yield(matrix.nnz)
-        return featurizer, matrix
-
-    def _fit_featurizer(
-        self, batches: Callable[[], Iterable[Weighted]], n_jobs: int
-    ) -> TextFeaturizer:
-        featurizer = TextFeaturizer.fit_batches(batches(), TextOptions.of(self), n_jobs)
-        featurizer.options.check_yield(featurizer.n_features)
-        return featurizer
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        return tags

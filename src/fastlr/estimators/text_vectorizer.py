@@ -1,19 +1,48 @@
 """The scikit-learn transformer from texts to a sparse matrix."""
 
-from typing import Any, Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fastlr.data.matrix import Matrix
-from fastlr.estimators.saving import SaveMixin
+from fastlr.estimators.transformer import Transformer
+from fastlr.features.featurizer import Batches
 from fastlr.features.text import TextFeaturizer, TextOptions
 
 
-class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+@dataclass(eq=False, repr=False, kw_only=True)
+class TextInput:
+    """The parameters and the featuriser that the estimators of texts share."""
+
+    ngram_range: tuple[int, int] = (1, 2)
+    char_grams: bool | Literal["auto"] = "auto"
+    min_df: float = 1
+    weighting: str = "tfidf"
+    n_features: int | None = None
+    n_jobs: int | None = None
+
+    _takes = "text"
+
+    def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TextFeaturizer, Matrix]:
+        featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs, weights)
+        featurizer.options.check_yield(matrix.nnz)
+        return featurizer, matrix
+
+    def _fit_featurizer(self, batches: Batches, n_jobs: int) -> TextFeaturizer:
+        featurizer = TextFeaturizer.fit_batches(batches(), TextOptions.of(self), n_jobs)
+        featurizer.options.check_yield(featurizer.n_features)
+        return featurizer
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+
+class TextVectorizer(TextInput, Transformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns texts in any script into a float32 SciPy CSR matrix of n-gram features.
 
     Texts are an iterable of `str`, or a pandas, Polars or Arrow column; a missing one is empty.
@@ -43,56 +72,8 @@ class TextVectorizer(SaveMixin, TransformerMixin, BaseEstimator, auto_wrap_outpu
         The vocabulary, with columns in order of first appearance, and their idf.
     """
 
-    _takes = "text"
-
-    def __init__(
-        self,
-        *,
-        ngram_range: tuple[int, int] = (1, 2),
-        char_grams: bool | Literal["auto"] = "auto",
-        min_df: float = 1,
-        weighting: str = "tfidf",
-        n_features: int | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.ngram_range = ngram_range
-        self.char_grams = char_grams
-        self.min_df = min_df
-        self.weighting = weighting
-        self.n_features = n_features
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self._adopt(TextFeaturizer.fit_batches([X], TextOptions.of(self), self.n_jobs))
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
-        featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs)
-        self._adopt(featurizer)
-        return self._to_scipy(matrix)
-
-    def transform(self, X: Any) -> csr_matrix:
-        check_is_fitted(self)
-        return self._to_scipy(self.featurizer_.transform(X, self.n_jobs))
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Words as `not good`, character grams as `[ goo]`, hash buckets as `#123`."""
-        check_is_fitted(self)
-        return np.array(self.featurizer_.names(np.arange(self.featurizer_.n_features)), object)
-
-    def _adopt(self, featurizer: TextFeaturizer) -> None:
-        featurizer.options.check_yield(featurizer.n_features)
-        self.featurizer_ = featurizer
-
     def _to_scipy(self, matrix: Matrix) -> csr_matrix:
         result = matrix.to_scipy()
         if self.featurizer_.options.n_features:
             result.eliminate_zeros()  # those of any buckets under min_df
         return result
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
-        return tags

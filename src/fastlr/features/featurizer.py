@@ -1,5 +1,6 @@
 """What every featuriser offers, so that its callers need not know which one they hold."""
 
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -17,6 +18,10 @@ class Weighted(NamedTuple):
 
     data: Any
     weights: np.ndarray | None
+
+
+# Gives the training rows in batches, anew whenever it is called.
+Batches = Callable[[], Iterable[Weighted]]
 
 
 def weighted(batch: Any) -> Weighted:

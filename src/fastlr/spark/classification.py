@@ -1,7 +1,7 @@
 """The estimator and its model. Saved pipelines name these classes by this module: keep it here."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from pyspark import keyword_only
@@ -19,7 +19,7 @@ from fastlr.predictor import Predictor
 from fastlr.spark import schema, training, udf
 from fastlr.spark.design import Round
 from fastlr.spark.packing import Packer
-from fastlr.spark.params import LogisticParams
+from fastlr.spark.params import LogisticParams, setter
 from fastlr.spark.persistence import ModelReader, ModelWriter
 from fastlr.training.folds import Holdout
 from fastlr.training.pipeline import Recipe
@@ -64,31 +64,9 @@ class LogisticRegression(
         super().__init__()
         self.setParams(**self._input_kwargs)
 
-    def setParams(self, **params: Any) -> Self:
-        """Set any of the constructor's parameters. None restores the default."""
-        for name, value in params.items():
-            self.clear(self.getParam(name))
-            if value is not None:
-                self._set(**{name: value})
-        return self
-
-    def setWeightCol(self, value: str) -> Self:
-        return self.setParams(weightCol=value)
-
-    def setC(self, value: float) -> Self:
-        return self.setParams(C=value)
-
-    def setL1Ratio(self, value: float) -> Self:
-        return self.setParams(l1_ratio=value)
-
-    def setTol(self, value: float) -> Self:
-        return self.setParams(tol=value)
-
-    def setMaxIter(self, value: int) -> Self:
-        return self.setParams(maxIter=value)
-
-    def setFitIntercept(self, value: bool) -> Self:
-        return self.setParams(fitIntercept=value)
+    setC, setL1Ratio, setTol = setter("C"), setter("l1_ratio"), setter("tol")
+    setWeightCol, setMaxIter = setter("weightCol"), setter("maxIter")
+    setFitIntercept = setter("fitIntercept")
 
     def _fit(self, dataset: DataFrame) -> "LogisticRegressionModel":
         schema.require_classic(dataset)

@@ -1,6 +1,6 @@
 """The parameters that the estimator and its model share."""
 
-from math import inf
+from collections.abc import Callable
 from typing import Any, Self
 
 from pyspark.ml.param import Param, Params, TypeConverters
@@ -15,6 +15,19 @@ from pyspark.ml.param.shared import (
 )
 
 from fastlr.solvers.fit import Settings
+from fastlr.support import rules
+
+RULES = rules.RULES | {"threshold": rules.SHARE, "maxIter": rules.whole(0)}
+RULES["local_mb"] = lambda megabytes: megabytes >= 0, "0 or more"
+
+
+def _param(name: str, doc: str, convert: Any = TypeConverters.toFloat) -> Param:
+    return Param(Params._dummy(), name, doc, convert)
+
+
+def setter(name: str) -> Callable[[Any, Any], Any]:
+    """MLlib's `setName` for a parameter."""
+    return lambda self, value: self.setParams(**{name: value})
 
 
 class LogisticParams(
@@ -26,29 +39,11 @@ class LogisticParams(
     HasTol,
     HasMaxIter,
 ):
-    C = Param[float](
-        Params._dummy(),
-        "C",
-        "weight of the summed loss against the penalty; infinite for no penalty",
-        TypeConverters.toFloat,
-    )
-    l1_ratio = Param[float](
-        Params._dummy(), "l1_ratio", "0 for L2, 1 for L1, or a mix between", TypeConverters.toFloat
-    )
-    positive = Param[Any](
-        Params._dummy(),
-        "positive",
-        "of two classes, the one that the threshold is for; or the second",
-    )
-    n_features = Param[int](
-        Params._dummy(), "n_features", "buckets that a string is hashed into", TypeConverters.toInt
-    )
-    local_mb = Param[float](
-        Params._dummy(),
-        "local_mb",
-        "megabytes of rows that one task may fit in its own memory; 0 for none",
-        TypeConverters.toFloat,
-    )
+    C = _param("C", "weight of the summed loss against the penalty; infinite for no penalty")
+    l1_ratio = _param("l1_ratio", "0 for L2, 1 for L1, or a mix between")
+    positive = _param("positive", "of two classes, the one that the threshold is for", None)
+    n_features = _param("n_features", "buckets that a string is hashed into", TypeConverters.toInt)
+    local_mb = _param("local_mb", "megabytes of rows that one task may fit alone; 0 for none")
 
     def __init__(self) -> None:
         super().__init__()
@@ -60,14 +55,16 @@ class LogisticParams(
     def getL1Ratio(self) -> float:
         return self.getOrDefault(self.l1_ratio)
 
-    def setProbabilityCol(self, value: str) -> Self:
-        return self._set(probabilityCol=value)
+    def setParams(self, **params: Any) -> Self:
+        """Set any of the constructor's parameters. None restores the default."""
+        for name, value in params.items():
+            self.clear(self.getParam(name))
+            if value is not None:
+                self._set(**{name: value})
+        return self
 
-    def setRawPredictionCol(self, value: str) -> Self:
-        return self._set(rawPredictionCol=value)
-
-    def setThreshold(self, value: float) -> Self:
-        return self._set(threshold=value)
+    setProbabilityCol, setRawPredictionCol = setter("probabilityCol"), setter("rawPredictionCol")
+    setThreshold = setter("threshold")
 
     def _settings(self) -> Settings:
         return Settings(
@@ -79,16 +76,4 @@ class LogisticParams(
         )
 
     def _check_ranges(self) -> None:
-        ranges: list[tuple[Param, float]] = [
-            (self.C, inf),
-            (self.l1_ratio, 1),
-            (self.threshold, 1),
-            (self.tol, inf),
-            (self.maxIter, inf),
-            (self.local_mb, inf),
-        ]
-        for param, top in ranges:
-            if self.isDefined(param) and not 0 <= (value := self.getOrDefault(param)) <= top:
-                raise ValueError(f"{param.name} must be from 0 to {top}, not {value}")
-        if not self.getC():
-            raise ValueError('C must be above 0; for no penalty, use float("inf")')
+        rules.check({each.name: value for each, value in self.extractParamMap().items()}, RULES)

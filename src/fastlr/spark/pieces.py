@@ -36,7 +36,7 @@ class Unpacker:
         task, targets = self.task, piece.labels
         numbers = [] if piece.classes is None else task.numbers(piece.classes)
         # A piece that Spark lost is packed anew, from a source that may have changed since.
-        lanes_fit = targets.shape[1:] in ((), (task.n_lanes,))
+        lanes_fit = targets.shape[1:] == (() if task.exclusive else (task.n_lanes,))
         if piece.matrix.n_columns != self.n_columns or None in numbers or not lanes_fit:
             raise ValueError("the data frame changed during the fit; checkpoint it first")
         if piece.classes is not None:

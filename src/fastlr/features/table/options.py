@@ -3,10 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any, Self
 
-from fastlr.support.errors import InputError, Option
+from fastlr.support.rules import check, whole
 
 MOST_BINS = 10_000
 MOST_DEGREE = 20
@@ -17,6 +16,11 @@ MOST_PRODUCTS = 50_000
 MOST_ADDED_ENTRIES = 10**9
 # Past this many possible pairs of values, counting them takes memory in step with the rows.
 MOST_PAIRS = 10**9
+RULES = {
+    "bins": whole(0, MOST_BINS),
+    "degree": whole(1, MOST_DEGREE),
+    "n_features": whole(1, MOST_HASHED, optional=True),
+}
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,7 @@ class TableOptions:
         object.__setattr__(self, "cross", tuple(map(_listed, _listed(self.cross))))
         if any(len(pair) != 2 for pair in self.cross):
             raise ValueError('cross takes a list of pairs of columns, as in [("city", "category")]')
-        _check_whole("bins", self.bins, 0, MOST_BINS)
-        _check_whole("degree", self.degree, 1, MOST_DEGREE)
-        if self.n_features is not None:
-            _check_whole("n_features", self.n_features, 1, MOST_HASHED)
+        check(vars(self), RULES)
 
 
 def _listed(columns: Any) -> tuple:
@@ -53,13 +54,6 @@ def _listed(columns: Any) -> tuple:
         return ()
     several = isinstance(columns, Iterable) and not isinstance(columns, str)
     return tuple(columns) if several else (columns,)
-
-
-def _check_whole(option: str, value: Any, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(
-            Option(option), f" must be a whole number from {least} to {most:,}, not {value!r}"
-        )
 
 
 def count_products(n_numbers: int, degree: int) -> int:
