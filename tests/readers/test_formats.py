@@ -47,7 +47,9 @@ def test_formats_are_known_by_content_in_files_and_pipes(save, pipe, format, pre
         for path in (save(SAMPLES[format], "data"), pipe(SAMPLES[format]))
     ]
     assert [source.format for source in sources] == [format] * 2
-    first, second = (s.matrix().labels if format == "libsvm" else s.table() for s in sources)
+    first, second = (
+        next(s.matrices()).labels if format == "libsvm" else s.table() for s in sources
+    )
     assert len(first) and first == second
 
 

@@ -76,7 +76,9 @@ def test_a_test_file_aligns_with_the_training_file(save, train, test, options, r
     trained = read(save(train, "train"))
     model = trained.csr.n_columns, trained.first_index
     source = Source(save(test, "test"), **options)
-    assert dense(source.matrix(*model)) == dense(next(source.matrices(*model))) == [row]
+    assert (
+        dense(*source.matrices(*model, whole=True)) == dense(next(source.matrices(*model))) == [row]
+    )
 
 
 def test_a_zero_based_file_for_a_one_based_model(save, small_blocks):

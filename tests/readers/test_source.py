@@ -81,11 +81,13 @@ def test_a_wrong_option_is_named(save, options):
 )
 def test_a_short_prediction_imports_little(save, content, kinds, unwanted):
     script = f"""
-import sys, numpy
+import sys, numpy, pyarrow as pa
+from fastlr.cells.arrow import from_numpy
 from fastlr.readers import Source
 from fastlr.readers.writers import write
 source = Source({str(save(content, "data"))!r}, expect={list(kinds)}, predicting=True)
-write({{"a": b["text"], "p": numpy.ones(len(b))}} for b in source.batches(kinds={kinds}))
+tables = source.batches(kinds={kinds})
+write((pa.table({{"a": b["text"], "p": from_numpy(numpy.ones(len(b)))}}) for b in tables), None)
 assert not (found := {{"pandas", "scipy", "joblib", *{unwanted}}} & set(sys.modules)), found
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

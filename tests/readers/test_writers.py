@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from fastlr.readers.writers import write
+from fastlr.readers import writers
 
 TEXTS = ['say "hi", 好', "two\nlines", "a\tb"]
 LOADERS = {
@@ -16,6 +16,10 @@ LOADERS = {
     "out.jsonl": lambda path: pd.read_json(path, lines=True, precise_float=True),
     "out.parquet": pd.read_parquet,
 }
+
+
+def write(batches, path=None):
+    writers.write(map(pa.table, batches), path)
 
 
 def printed(capsys, **columns):

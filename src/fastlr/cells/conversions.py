@@ -5,6 +5,7 @@ Arrow converts the usual types. The others go to `scalars.py`, which also words 
 
 import unicodedata
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from fastlr.cells import scalars
 from fastlr.cells.arrow import (
     Cells,
     blank,
-    from_numpy,
     is_number,
     is_string,
     plain,
@@ -23,7 +23,7 @@ from fastlr.cells.arrow import (
     strings,
     to_numpy,
 )
-from fastlr.cells.timestamps import on_clocks
+from fastlr.cells.grammar import on_clocks
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -42,13 +42,12 @@ def mark_nulls(array: pa.Array, out: np.ndarray, mark: float) -> None:
         np.putmask(out, to_numpy(array.is_null()), out.dtype.type(mark))
 
 
-def _each_distinct(array: pa.Array, convert: Callable[[Any], Any]) -> tuple[list, pa.Array]:
-    """`convert` of each distinct value, and each row's position among those."""
+def _spelt(array: pa.Array, spell: Callable[[Any], str]) -> pa.Array:
+    """Each value as a string. One that recurs is spelt once, if Arrow can tell that it does."""
     if not (is_string(array.type) or pa.types.is_primitive(array.type)):
-        converted = list(map(convert, array.to_pylist()))
-        return converted, from_numpy(np.arange(len(array)))
+        return strings(list(map(spell, array.to_pylist())))
     encoded = array.dictionary_encode(null_encoding="encode")
-    return list(map(convert, encoded.dictionary.to_pylist())), encoded.indices
+    return strings(list(map(spell, encoded.dictionary.to_pylist()))).take(encoded.indices)
 
 
 def read_numbers(cells: Cells, out: np.ndarray) -> None:
@@ -103,8 +102,7 @@ def as_categories(cells: Cells) -> pa.Array:
         return array.cast(pa.string())
     if pa.types.is_integer(array.type) or pa.types.is_null(array.type):
         return array.cast(pa.int64())
-    converted, positions = _each_distinct(array, scalars.text)
-    return strings(converted).take(positions)
+    return _spelt(array, scalars.text)
 
 
 def _is_composed(array: pa.Array) -> bool:
@@ -125,16 +123,12 @@ def _float_categories(array: pa.Array) -> pa.Array:
         return array.cast(pa.int64())
     except pa.ArrowInvalid:
         # Arrow's spelling is the shortest that reads back, so a float32's 0.1 stays 0.1.
-        spelt = array.cast(pa.string())
-        converted, positions = _each_distinct(
-            spelt, lambda text: scalars.text(scalars.number(text))
-        )
-        return strings(converted).take(positions)
+        return _spelt(array.cast(pa.string()), lambda text: scalars.text(scalars.number(text)))
 
 
 def holds_numbers(cells: Cells) -> bool:
     if isinstance(cells, list):
-        return any(scalars.is_number(value) and value == value for value in cells)
+        return any(isinstance(value, Number) and value == value for value in cells)
     kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
     return is_numeric(kind) and cells.null_count < len(cells)
 

@@ -14,10 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastlr.cells.arrow import Spelling, blank, strings
-from fastlr.cells.numbers import IDENTIFIER, cast, parse_numbers
+from fastlr.cells.grammar import (
+    IDENTIFIER,
+    TIMESTAMP,
+    cast,
+    find_offsets,
+    parse_dates,
+    parse_numbers,
+    zone_of,
+)
 from fastlr.cells.scalars import MISSING
-from fastlr.cells.timestamps import TIMESTAMP, find_offsets, parse_dates, zone_of
-from fastlr.support.errors import Ambiguous, InputError, Option, quoted
+from fastlr.support.errors import InputError, Option, quoted
 
 # Up to this share of other cells (or just one) are slips in a column of numbers or dates. Beyond
 # it they are taken as meant, as in ticket codes or "1, 2, 3, more".
@@ -133,6 +140,10 @@ class Evidence:
     def mostly_words(self) -> bool:
         return 2 * min(map(self.strays, self.choices)) >= self.n_values
 
+    @property
+    def in_doubt(self) -> bool:
+        return any(len(self.best(kind)) > 1 for kind in self.two_ways)
+
     def strays(self, kind: str) -> int:
         return min(self.misfits[kind, choice] for choice in self.choices[kind])
 
@@ -161,8 +172,8 @@ class Evidence:
                 cell = quoted(self.two_ways[kind])
                 doubt = f"{self.place} does not show whether {cell} has {question}; "
                 if self.stated is None:
-                    raise Ambiguous(doubt, f"convert the column to {kind}s first")
-                raise Ambiguous(doubt, "pass ", Option(option, one), " or ", Option(option, other))
+                    raise InputError(doubt, f"convert the column to {kind}s first")
+                raise InputError(doubt, "pass ", Option(option, one), " or ", Option(option, other))
             self.choices[kind] = (hint,)  # on a pipe, later cells must be read as this one was
         return hint
 
@@ -193,12 +204,9 @@ def infer_type(files: Sequence[Evidence]) -> pa.DataType:
 
 
 def choose_spellings(
-    columns: Mapping[str, Evidence],
-    types: Mapping[str, pa.DataType],
-    semicolons: bool = False,
-    guess: bool = True,
+    columns: Mapping[str, Evidence], types: Mapping[str, pa.DataType], semicolons: bool = False
 ) -> dict[str, Spelling]:
-    """How to read each column of one file. Without `guess`, only a column's own cells may tell."""
+    """How to read each column of one file."""
     spellings: dict[str, Spelling] = {}
     for kind, (_, option, _, _) in KINDS.items():
         alike = {name: each for name, each in columns.items() if kind_of(types[name]) == kind}
@@ -210,7 +218,7 @@ def choose_spellings(
         for name, each in alike.items():
             default = each.trained.get(option, usual if kind in each.two_ways else None)
             hint = next(iter(news)) if len(news) == 1 else default
-            choice = each.choose(kind, hint if guess else None)
+            choice = each.choose(kind, hint)
             spellings[name] = {} if choice is None else {option: choice}
     return spellings
 

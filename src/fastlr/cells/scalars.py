@@ -6,6 +6,7 @@ Each function raises ValueError with the end of a sentence that begins with the 
 import datetime as dt
 import math
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -32,10 +33,6 @@ def unfit(value: Any, expected: str, remedy: str) -> ValueError:
     return ValueError(f"holds {expected}, but has {value!r:.60}; {remedy}")
 
 
-def stray(value: Any) -> ValueError:
-    return unfit(value, "numbers", "correct or empty it")
-
-
 def number(value: Any) -> float:
     if type(value) is float:
         return value + 0.0  # makes -0 plain 0
@@ -43,16 +40,12 @@ def number(value: Any) -> float:
         return float(value)
     if is_missing(value):
         return math.nan
-    if isinstance(value, dt.timedelta):
-        return value / dt.timedelta(seconds=1)
-    if isinstance(value, np.timedelta64):
+    if isinstance(value, dt.timedelta | np.timedelta64):
         return float(value / np.timedelta64(1, "s"))
-    if isinstance(value, np.datetime64):
-        raise stray(value)
-    try:
-        return float(value) + 0.0
-    except (TypeError, ValueError, OverflowError):
-        raise stray(value) from None
+    if not isinstance(value, np.datetime64):
+        with suppress(TypeError, ValueError, OverflowError):
+            return float(value) + 0.0
+    raise unfit(value, "numbers", "correct or empty it")
 
 
 def time_zone(name: str) -> dt.tzinfo | None:
@@ -75,18 +68,11 @@ def seconds(value: Any, zone: str) -> float:
     return float((moment - _EPOCH) // _SECOND)
 
 
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.number | Decimal)
-
-
 def check_exact(value: float, dtype: Any) -> None:
     """Neighbouring IDs round to one float, once they are longer than its mantissa."""
     if 2.0 ** (np.finfo(dtype).nmant + 1) <= abs(value) < math.inf:
-        raise unfit(
-            float(value),
-            "categories",
-            "a floating-point ID this long has lost digits, so read it as integers or text",
-        )
+        remedy = "a floating-point ID this long has lost digits, so read it as integers or text"
+        raise unfit(float(value), "categories", remedy)
 
 
 def text(value: Any) -> str:

@@ -25,12 +25,12 @@ def run(args: Namespace) -> None:
     source, columns = for_model(predictor, args, keep=args.keep)
     names = from_numpy(predictor.classes)
 
-    def batches() -> Iterator[dict[str, Any]]:
+    def batches() -> Iterator[pa.Table]:
         for rows in columns.batches(source):
             for part, logits in pieces(predictor, rows, args.threads):
                 answers = _answers(predictor, names, logits, args.top)
                 kept = {_apart(name, answers): cells[part] for name, cells in rows.carried.items()}
-                yield kept | answers
+                yield pa.table(kept | answers)
                 count(len(logits))
 
     with progress("predicting", wanted=to_file or not sys.stdout.isatty()) as count:
@@ -53,9 +53,10 @@ def _answers(
         answers = {"label": names.take(from_numpy(choices))}
     if top is None:
         headings = (f"p_{label}" for label in predictor.classes.tolist())
-        return answers | dict(zip(headings, predictor.probabilities(logits).T, strict=True))
+        columns = map(from_numpy, predictor.probabilities(logits).T)
+        return answers | dict(zip(headings, columns, strict=True))
     numbers, probabilities = predictor.top(logits, top)
     for rank in range(numbers.shape[1]):
         answers[f"label_{rank + 1}"] = names.take(from_numpy(numbers[:, rank]))
-        answers[f"probability_{rank + 1}"] = probabilities[:, rank]
+        answers[f"probability_{rank + 1}"] = from_numpy(probabilities[:, rank])
     return answers

@@ -153,7 +153,7 @@ def _in_memory(
     model: Classifier, source: Source, columns: Columns, valid: Source | None, scored: bool
 ) -> tuple[Columns, int]:
     refuse_if_too_large(source, columns, model.__dict__)
-    rows, census = columns.read(source), Census(source.name)
+    (rows,), census = columns.batches(source, whole=True), Census(source.name)
     census.add(rows.y, len(rows.present))
     census.report_unlabelled()
     task, columns = _task(model, source, census), columns.numbered_as(rows)

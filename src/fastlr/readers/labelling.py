@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import product
 from typing import Any
@@ -11,14 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.cells.arrow import (
-    contiguous,
-    from_numpy,
-    is_list,
-    lists,
-    string_lists,
-    to_numpy,
-)
+from fastlr.cells.arrow import contiguous, from_numpy, is_list, lists, string_lists, to_numpy
 from fastlr.cells.names import folded
 from fastlr.labels.classes import FEWEST_IDS, MOST_CLASSES, distinct, listed
 from fastlr.labels.task import Task
@@ -151,9 +144,3 @@ def without_unknown(y: pa.Array, classes: np.ndarray) -> tuple[pa.Array, list[An
     kept = known[to_numpy(coded.indices)]
     unknown = [label for label in found if str(label) not in names]
     return lists(items.filter(from_numpy(kept)), lengths, kept), unknown
-
-
-def warn_of_unknown(unknown: Sequence[Any]) -> None:
-    if unknown:
-        message = f"the scores leave out labels that the model never saw: {listed(unknown)}"
-        warnings.warn(message, stacklevel=2)

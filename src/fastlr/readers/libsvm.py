@@ -34,11 +34,8 @@ class LibsvmRows:
         except pa.ArrowInvalid:  # words
             yield self.labels.to_pylist() if several else np.array(self.labels.to_pylist())
         else:
-            yield y.to_pylist() if several else np.array(_values(y), float)
-
-
-def _values(numbers: pa.Array) -> Any:
-    return numbers.to_pylist() if numbers.null_count else to_numpy(numbers)
+            values = y.to_pylist() if several or y.null_count else to_numpy(y)
+            yield values if several else np.array(values, float)
 
 
 class Numbering(NamedTuple):
@@ -161,39 +158,27 @@ def _aligned(rows: _Rows, frame: _Frame) -> Matrix:
 def _matrix(parts: Sequence[_Rows], frame: _Frame, n_jobs: int | None = 1) -> LibsvmRows:
     written = pa.concat_arrays([rows.labels for rows in parts])
     if b"," in (written.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
-        written = _label_lists(written)
+        import pyarrow.compute as pc
+
+        lists = pc.split_pattern(written, ",")  # a line with no label is one to which none applies
+        written = pa.ListArray.from_arrays(lists.offsets, lists.values)
     csr = Matrix.stack([_aligned(rows, frame) for rows in parts], n_jobs)
     return LibsvmRows(csr, written, frame.shift)
 
 
-def _label_lists(written: pa.Array) -> pa.Array:
-    """In a multi-label file, a line with no label is one to which none applies."""
-    import pyarrow.compute as pc
-
-    lists = pc.split_pattern(written, ",")
-    return pa.ListArray.from_arrays(lists.offsets, lists.values)
-
-
-def whole(files: Sequence[File], numbering: Numbering, n_jobs: int | None) -> LibsvmRows:
-    parts = list(_blocks(files, n_jobs))
-    return _matrix(parts, _frame(parts, numbering), n_jobs)
-
-
 def batches(
-    files: Sequence[File], numbering: Numbering, n_jobs: int | None
+    files: Sequence[File], numbering: Numbering, n_jobs: int | None, whole: bool
 ) -> Iterator[LibsvmRows]:
     """Without a model's numbering, an extra pass finds it; with it, the first block is checked."""
-    if numbering.n_columns is None or numbering.first_index is None:
-        if any(file.streamed for file in files):
-            yield whole(files, numbering, n_jobs)
-        else:
-            frame = _frame(_blocks(files, n_jobs), numbering)
-            yield from (_matrix([rows], frame) for rows in _blocks(files, n_jobs))
-        return
+    known = numbering.n_columns is not None and numbering.first_index is not None
     blocks = _blocks(files, n_jobs)
+    if whole or (not known and any(file.streamed for file in files)):
+        parts = list(blocks)
+        yield _matrix(parts, _frame(parts, numbering), n_jobs)
+        return
     first = next(blocks)
-    frame = _frame([first], numbering)
+    frame = _frame([first] if known else _blocks(files, n_jobs), numbering)
     for rows in chain([first], blocks):
-        if rows.least < min(frame.shift, first.least) and numbering.zero_based is None:
+        if known and rows.least < min(frame.shift, first.least) and numbering.zero_based is None:
             raise _misnumbered(rows.owner)
         yield _matrix([rows], frame)

@@ -1,5 +1,6 @@
 """From a file's columns to a model's features, labels and weights, whole or in batches."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -9,15 +10,10 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import from_numpy, to_numpy
 from fastlr.data.matrix import Matrix
+from fastlr.labels.classes import listed
 from fastlr.labels.task import Task
 from fastlr.readers import LibsvmRows, Source
-from fastlr.readers.labelling import (
-    Census,
-    read_labels,
-    report_unlabelled,
-    warn_of_unknown,
-    without_unknown,
-)
+from fastlr.readers.labelling import Census, read_labels, report_unlabelled, without_unknown
 from fastlr.support.errors import InputError, Option
 
 
@@ -51,30 +47,31 @@ class Columns:
     n_columns: int | None = None  # with `first_index`, a model's numbering of LIBSVM columns
     first_index: int | None = None
 
-    def read(self, source: Source, classes: Collection[Any] = ()) -> Rows:
-        """Every row. Labels are spelt as in `classes`."""
+    def batches(
+        self, source: Source, classes: Collection[Any] = (), whole: bool = False
+    ) -> Iterator[Rows]:
+        """Labels are spelt as in `classes`. With `whole`, there is one batch."""
         if source.format == "libsvm":
-            return self._of_matrix(source.matrix(self.n_columns, self.first_index), classes)
-        return self._of_table(source.table(*self._wanted(source)), classes)
-
-    def batches(self, source: Source, classes: Collection[Any] = ()) -> Iterator[Rows]:
-        if source.format == "libsvm":
-            matrices = source.matrices(self.n_columns, self.first_index)
+            matrices = source.matrices(self.n_columns, self.first_index, whole)
             return (self._of_matrix(matrix, classes) for matrix in matrices)
-        return (self._of_table(table, classes) for table in source.batches(*self._wanted(source)))
+        wanted = self._wanted(source)
+        tables = [source.table(*wanted)] if whole else source.batches(*wanted)
+        return (self._of_table(table, classes) for table in tables)
 
     def labelled(self, source: Source, task: Task, whole: bool = False) -> Iterator[Rows]:
         """The batches, less the labels that a model of lists lacks. At the end, it says so."""
         n_labelled, n_rows, classes = 0, 0, task.classes.tolist()
         unknown: dict[Any, None] = {}  # in the order met
-        for rows in [self.read(source, classes)] if whole else self.batches(source, classes):
+        for rows in self.batches(source, classes, whole):
             n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
             if task.lists and len(self.labels) == 1 and len(rows.y):
                 y, strangers = without_unknown(rows.y, task.classes)
                 rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(strangers)
             yield rows
         report_unlabelled(source.name, n_labelled, n_rows)
-        warn_of_unknown(list(unknown))
+        if unknown:
+            message = f"the scores leave out labels that the model never saw: {listed([*unknown])}"
+            warnings.warn(message, stacklevel=2)
 
     def census(self, source: Source) -> tuple[Census, "Columns"]:
         """A pass over the labels alone, and these columns with what it learns of a LIBSVM file."""

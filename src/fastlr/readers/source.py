@@ -15,7 +15,7 @@ from fastlr.readers.formats import FORMATS, OPENERS, detect
 from fastlr.readers.parquet import parquet_bytes
 from fastlr.readers.sheet import Request, Sheet
 from fastlr.readers.typer import IMPOSED, Typer
-from fastlr.support.errors import Ambiguous, InputError, Option
+from fastlr.support.errors import InputError, Option
 
 Path = str | os.PathLike[str]
 Wanted = Sequence[str] | Mapping[str, str]
@@ -125,33 +125,23 @@ class Source:
         can be read twice. `kinds` says of some that they are `"string"`, `"number"` or `"date"`.
         Inferring the others takes a pass over the files, the first time.
         """
-        return self._typed(columns, kinds, hold=False)
+        return self._typer(columns, kinds or {}).batches(whole=False)
 
     def table(
         self, columns: Wanted | None = None, kinds: Mapping[str, str] | None = None
     ) -> pa.Table:
         """All the `batches` in one table."""
-        return pa.concat_tables(self._typed(columns, kinds, hold=True))
+        return pa.concat_tables(self._typer(columns, kinds or {}).batches(whole=True))
 
     def matrices(
-        self, n_columns: int | None = None, first_index: int | None = None
+        self, n_columns: int | None = None, first_index: int | None = None, whole: bool = False
     ) -> Iterator[libsvm.LibsvmRows]:
-        """LIBSVM rows in batches of one width: a model's, if its two numbers are given."""
-        numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
-        return libsvm.batches(self._matrix_files(), numbering, self._request.n_jobs)
-
-    def matrix(
-        self, n_columns: int | None = None, first_index: int | None = None
-    ) -> libsvm.LibsvmRows:
-        """All the `matrices` in one."""
-        numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
-        return libsvm.whole(self._matrix_files(), numbering, self._request.n_jobs)
-
-    def _matrix_files(self) -> list[File]:
+        """LIBSVM rows in batches, or `whole`, of one width: a model's, if its numbers are given."""
         if self.format != "libsvm":
             doubt = f"{self.name} looks like {self.format}, not LIBSVM; if it is, pass "
             raise InputError(doubt, Option("format", "libsvm"))
-        return self._files
+        numbering = libsvm.Numbering(n_columns, first_index, self._zero_based)
+        return libsvm.batches(self._files, numbering, self._request.n_jobs, whole)
 
     def _typer(self, columns: Wanted | None, kinds: Mapping[str, str]) -> Typer:
         for name, kind in kinds.items():
@@ -162,40 +152,13 @@ class Source:
             return self._typers[key]
         wanted = self.columns if columns is None else columns
         names = dict(wanted) if isinstance(wanted, Mapping) else {name: name for name in wanted}
-        owners = [file.name for file in self._files]
-        sheets = [_select(*pair, names) for pair in zip(self._sheets, owners, strict=True)]
+        sheets = [_select(s, f.name, names) for s, f in zip(self._sheets, self._files, strict=True)]
         kinds = dict(zip(_found(kinds, list(names), self.name), kinds.values(), strict=True))
         own = self._trained.get("columns", {})
         trained = {alias: self._trained | own.get(name, {}) for alias, name in names.items()}
-        typer = Typer(owners, sheets, kinds, self._stated, trained, self._request.n_jobs)
+        typer = Typer(self._files, sheets, kinds, self._stated, trained, self._request.n_jobs)
         self._typers[key] = typer
         return typer
-
-    def _typed(
-        self, columns: Wanted | None, kinds: Mapping[str, str] | None, hold: bool
-    ) -> Iterator[pa.Table]:
-        typer = self._typer(columns, kinds or {})
-        streamed = any(file.streamed for file in self._files)
-        batches = _untyped(typer)
-        if not typer.seen_all and (hold or (typer.inferred and streamed)):
-            held = list(batches)
-            typer.look_through(held)
-            held.reverse()
-            batches = (held.pop() for _ in range(len(held)))  # frees the text as it is converted
-        elif not typer.seen_all and typer.inferred:
-            typer.look_through(_untyped(typer))
-
-        for at, batch in batches:
-            if not typer.seen_all:
-                typer.observe(at, batch)
-            try:
-                typed = typer.convert(at, batch, guess=typer.seen_all or streamed)
-            except Ambiguous:
-                if typer.seen_all or streamed:
-                    raise
-                typer.look_through(_untyped(typer))  # a later row may tell
-                typed = typer.convert(at, batch, guess=True)
-            yield typed
 
 
 def _found(wanted: Iterable[str], header: list[str], owner: str) -> list[str]:
@@ -215,12 +178,6 @@ def _select(sheet: Sheet, owner: str, names: dict[str, str]) -> Sheet:
 
     fields = [sheet.schema.field(old).with_name(new) for old, new in zip(found, names, strict=True)]
     return sheet._replace(schema=pa.schema(fields), batches=batches)
-
-
-def _untyped(typer: Typer) -> Iterator[tuple[int, pa.Table]]:
-    for at, sheet in enumerate(typer.sheets):
-        for batch in sheet.batches(sheet.schema.names):
-            yield at, batch
 
 
 def _estimate_bytes(file: File, format: str) -> int:
@@ -252,7 +209,7 @@ def read(
     """
     source = Source(paths, **{"expect": [*(columns or kinds or ())], **options})
     if source.format == "libsvm" and columns is None:
-        return source.matrix(n_columns, first_index)
+        return next(source.matrices(n_columns, first_index, whole=True))
     try:
         return source.table(columns, kinds)
     except InputError as error:  # here, it is not an estimator's option that keeps strings

@@ -1,11 +1,14 @@
 """Gives the batches of several files one schema: imposed, inferred, or the files' own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from fastlr.cells.arrow import Spelling, contiguous, is_list, is_number, is_string, spelt_field
+from fastlr.readers.files import File
 from fastlr.readers.sheet import Sheet
 from fastlr.support import threads
 
@@ -18,26 +21,26 @@ CELL_WORK = 10
 
 
 class Typer:
-    """`sheets[k]` is the file `owners[k]`, with its schema cut down to the columns wanted.
+    """`sheets[k]` is of `files[k]`, with its schema cut down to the columns wanted.
 
     `cells.evidence` is imported late: it loads pyarrow.compute, which a model of text does without.
     """
 
     def __init__(
         self,
-        owners: Sequence[str],
+        files: Sequence[File],
         sheets: Sequence[Sheet],
         kinds: Mapping[str, str],
         stated: Spelling,
         trained: Mapping[str, Spelling],
         n_jobs: int | None,
     ) -> None:
-        self.owners, self.sheets, self.n_jobs = owners, sheets, n_jobs
+        self.owners, self.sheets, self.n_jobs = [file.name for file in files], sheets, n_jobs
+        self.streamed = any(file.streamed for file in files)
         self.types: dict[str, pa.DataType] = {}
         self.evidence: list[dict[str, Evidence]] = [{} for _ in sheets]
         self.spellings: dict[str, Spelling] = {}  # of the first file that shows each
-        self.inferred: list[str] = []  # columns whose type waits for `look_through`
-        self.seen_all = self.typed = False
+        self.seen_all = self.typed = self.inferred = False  # whether a type waits for all the rows
         for name in sheets[0].schema.names:
             self._plan(name, kinds.get(name), stated, trained[name])
 
@@ -49,7 +52,7 @@ class Typer:
             self.types[name] = self._common_type(stored)
             if self.sheets[0].typed or is_list(self.types[name]):
                 return
-            self.inferred.append(name)
+            self.inferred = True
         self.spellings[name] = {}
         for owner, columns, field in zip(self.owners, self.evidence, stored, strict=True):
             if kind != "string" and not (kind == "number" and _casts_to_number(field.type)):
@@ -82,10 +85,28 @@ class Typer:
             threads.count(self.n_jobs, CELL_WORK * len(batch) * len(columns)),
         )
 
-    def look_through(self, batches: Iterable[tuple[int, pa.Table]]) -> None:
+    def _untyped(self) -> Iterator[tuple[int, pa.Table]]:
+        for at, sheet in enumerate(self.sheets):
+            yield from zip(repeat(at), sheet.batches(sheet.schema.names))
+
+    def _look_through(self, batches: Iterable[tuple[int, pa.Table]]) -> None:
         for at, batch in batches:
             self.observe(at, batch)
         self.seen_all = True
+
+    def batches(self, whole: bool) -> Iterator[pa.Table]:
+        """Rows that are wanted `whole`, or come from a pipe, are held and not read twice."""
+        batches = self._untyped()
+        if not self.seen_all and (whole or (self.inferred and self.streamed)):
+            held = deque(batches)
+            self._look_through(held)
+            batches = (held.popleft() for _ in range(len(held)))  # frees the text as it goes
+        elif not self.seen_all and self.inferred:
+            self._look_through(self._untyped())
+        for at, batch in batches:
+            if not self.seen_all:
+                self.observe(at, batch)
+            yield self.convert(at, batch)
 
     def _fix_types(self) -> None:
         for name in dict.fromkeys(name for columns in self.evidence for name in columns):
@@ -96,15 +117,17 @@ class Typer:
                 del columns[name]
         self.typed = True
 
-    def convert(self, at: int, batch: pa.Table, guess: bool) -> pa.Table:
-        """Without `guess`, a column whose own cells leave it in doubt is `Ambiguous`."""
+    def convert(self, at: int, batch: pa.Table) -> pa.Table:
         if not self.typed:
             self._fix_types()
         columns, spellings = self.evidence[at], {}
         if columns:
             from fastlr.cells.evidence import choose_spellings, parse
 
-            spellings = choose_spellings(columns, self.types, self.sheets[at].semicolons, guess)
+            doubts = (each.in_doubt for each in columns.values())
+            if not (self.seen_all or self.streamed) and any(doubts):  # a later row may tell
+                self._look_through(self._untyped())
+            spellings = choose_spellings(columns, self.types, self.sheets[at].semicolons)
             self.spellings |= {name: spellings[name] | self.spellings[name] for name in columns}
 
         def column(name: str) -> pa.Array:

@@ -1,4 +1,4 @@
-"""Writing batches of columns as CSV, TSV, JSON Lines or Parquet."""
+"""Writing tables as CSV, TSV, JSON Lines or Parquet."""
 
 import gzip
 import json
@@ -6,16 +6,15 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain, groupby
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from fastlr.cells.arrow import contiguous, from_numpy, is_list, is_number, string_lists, strings
+from fastlr.cells.arrow import contiguous, is_list, is_number, strings
 from fastlr.readers.formats import named_format
 from fastlr.support import threads
 from fastlr.support.atomic import atomic_write
@@ -27,11 +26,9 @@ _FORMULA = re.compile(r"(?![-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\Z)(?:[\t\r]|
 
 
 def write(
-    batches: Iterable[Mapping[str, Any]],
-    path: str | os.PathLike[str] | None = None,
-    n_jobs: int | None = None,
+    tables: Iterator[pa.Table], path: str | os.PathLike[str] | None, n_jobs: int | None = None
 ) -> None:
-    """Writes batches of named columns (NumPy, Arrow or lists) as they come.
+    """Writes tables as they come.
 
     The format follows the extension of `path`, and is CSV otherwise; `None` or `"-"` is standard
     output. A file is written whole or not at all.
@@ -40,7 +37,6 @@ def write(
     format = named_format(name) or "csv"
     if format not in ("csv", "tsv", "jsonl", "parquet"):
         raise ValueError(f"cannot write {name}; use .csv, .tsv, .jsonl or .parquet")
-    tables = (pa.table({key: _array(batch[key]) for key in batch}) for batch in batches)
     with ExitStack() as stack:
         file: Any = sys.stdout.buffer if name == "-" else stack.enter_context(atomic_write(name))
         if name.lower().endswith(".gz"):
@@ -52,18 +48,6 @@ def write(
         for text in texts:
             file.write(text)
             file.flush()
-
-
-def _array(column: Any) -> pa.Array:
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        return contiguous(column)
-    if isinstance(column, np.ndarray):
-        return from_numpy(column)
-    if all(item is None or isinstance(item, str) for item in column):
-        return strings(column)
-    if all(isinstance(item, list | tuple) for item in column):
-        return string_lists([list(map(str, item)) for item in column])
-    return pa.array(column)
 
 
 def _write_parquet(tables: Iterator[pa.Table], file: Any) -> None:

@@ -41,7 +41,3 @@ def quoted(text: str | bytes) -> str:
     """The start of the user's text, on one line, for a message."""
     start = text[:400].decode(errors="ignore") if isinstance(text, bytes) else text[:400]
     return repr(start if len(start) <= 100 else start[:100] + "...")
-
-
-class Ambiguous(InputError):
-    """Two spellings read every cell seen so far, and they disagree."""
