@@ -39,4 +39,4 @@ def test_indices_out_of_range_are_refused(field, value):
     with pytest.raises(ValueError, match="out of range"):
         count_documents(matrix, np.arange(2000), None, np.zeros(1000))
     with pytest.raises(ValueError, match="out of range"):
-        rescaled(matrix, np.ones(1000, np.float32), True, None)
+        rescaled(matrix, np.ones(1000, np.float32), True)

@@ -119,8 +119,8 @@ def test_hashing_adds_up_the_grams_of_a_bucket():
 
 
 def test_the_stateless_featurizer_is_tfidf_without_idf():
-    matrix = TextFeaturizer.hashed(2**20, (1, 1)).transform(["b a a"])
-    expected = np.array([1, 1 + np.log(2)])
+    matrix = TextFeaturizer.hashed(2**20).transform(["b a a"])
+    expected = np.array([1, 1 + np.log(2), 1, 1])
     assert_allclose(matrix.values, expected / np.linalg.norm(expected), rtol=1e-6)
 
 
@@ -140,7 +140,7 @@ def test_scaled_columns(options):
     expected = matrix.to_scipy().toarray() * factors
     if options.weighting == "tfidf":
         expected /= np.maximum(np.linalg.norm(expected, axis=1, keepdims=True), 1e-30)
-    direct = rescaled(matrix, factors.astype(np.float32), options.unit_rows, None)
+    direct = rescaled(matrix, factors.astype(np.float32), options.unit_rows)
     for found in direct, featurizer.scaled(factors).transform(texts):
         assert_allclose(found.to_scipy().toarray(), expected, atol=1e-6)
     assert_same_matrix(featurizer.transform(texts), matrix)

@@ -35,19 +35,6 @@ def count_documents(
                 counts[columns[entry]] += weights[i]
 
 
-def take_counts(double[::1] counts, Py_ssize_t most):
-    """The first `most` columns with a count, and those counts."""
-    cdef int32_t[::1] columns = np.empty(most + 1, np.int32)
-    cdef double[::1] values = np.empty(most + 1)
-    cdef Py_ssize_t column, n = 0
-    with nogil:
-        for column in range(counts.shape[0]):
-            columns[n] = <int32_t>column
-            values[n] = counts[column]
-            n += (counts[column] != 0) & (n < most)
-    return np.asarray(columns)[:n], np.asarray(values)[:n]
-
-
 def renumber(int32_t[::1] columns, const int32_t[::1] numbers):
     """Replaces each column `j` with `numbers[j]`."""
     cdef Py_ssize_t entry
@@ -56,20 +43,6 @@ def renumber(int32_t[::1] columns, const int32_t[::1] numbers):
             if <uint32_t>columns[entry] >= numbers.shape[0]:
                 raise ValueError(DAMAGED)
             columns[entry] = numbers[columns[entry]]
-
-
-def drop_negative(int64_t[::1] indptr, int32_t[::1] columns, float[::1] values):
-    """Closes up the entries whose column is negative, in place."""
-    cdef Py_ssize_t row, entry = 0, n = 0
-    with nogil:
-        for row in range(1, indptr.shape[0]):
-            if indptr[row] > min(columns.shape[0], values.shape[0]):
-                raise ValueError(DAMAGED)
-            while entry < indptr[row]:
-                columns[n], values[n] = columns[entry], values[entry]
-                n += columns[entry] >= 0
-                entry += 1
-            indptr[row] = n
 
 
 def scale_rows(

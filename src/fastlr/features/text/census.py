@@ -7,7 +7,7 @@ import numpy as np
 
 from fastlr.data.matrix import Matrix
 from fastlr.features.text._text import NAME_END, Texts, Vocabulary
-from fastlr.features.text.counts import count_documents, renumber, select_columns
+from fastlr.features.text.counts import count_documents, renumber
 from fastlr.features.text.options import TextOptions
 from fastlr.features.text.texts import split
 from fastlr.support import threads
@@ -95,7 +95,9 @@ class Census:
         kept = frequencies >= least if least else frequencies > 0
         if kept.all():
             return _trimmed(self.columns), self._idf(frequencies)
-        select_columns(parts, kept, self.n_jobs)
+        for k, part in enumerate(parts):
+            part.n_columns, part.n_jobs = len(kept), self.n_jobs  # the vocabulary has since grown
+            parts[k] = part.select(np.flatnonzero(kept))
         return _subset(self.columns, kept), self._idf(frequencies[kept])
 
     def _least_frequency(self) -> float:

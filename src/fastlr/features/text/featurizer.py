@@ -72,11 +72,9 @@ class TextFeaturizer(Featurizer):
         return cls(census.options, *census.finish([]))
 
     @classmethod
-    def hashed(
-        cls, n_features: int, ngram_range: tuple[int, int] = (1, 2), char_grams: bool = False
-    ) -> Self:
+    def hashed(cls, n_features: int) -> Self:
         """A featuriser that needs no fit: tf-idf without the idf."""
-        return cls(TextOptions(ngram_range, char_grams, n_features=n_features), n_features, None)
+        return cls(TextOptions(char_grams=False, n_features=n_features), n_features, None)
 
     @property
     def n_features(self) -> int:
@@ -191,7 +189,7 @@ class TextFeaturizer(Featurizer):
 
 
 def _rescaled_rows(factors: np.ndarray, unit_rows: bool, block: Block) -> Block:
-    return replace(block, matrix=rescaled(block.matrix, factors, unit_rows, block.matrix.n_jobs))
+    return replace(block, matrix=rescaled(block.matrix, factors, unit_rows))
 
 
 def _vector(state: State, name: str, dtype: type) -> np.ndarray:

@@ -9,7 +9,6 @@ import numpy as np
 from fastlr.data.block import Block
 from fastlr.data.design import Design
 from fastlr.data.passes import Sums
-from fastlr.features.text import _counts
 from fastlr.features.text.counts import count_documents
 from fastlr.labels.task import Task
 from fastlr.support import threads
@@ -35,10 +34,9 @@ def column_factors(design: Design, task: Task) -> np.ndarray:
     counted = design.totals(partial(_documents, task=task, n_columns=n_columns), groups)
     for group, (counts,) in zip(groups, counted, strict=True):
         for k, row in zip(group, counts, strict=True):
-            columns, values = _counts.take_counts(row, n_columns)
-            ratios = np.log1p(values * (entries.sum() / n_classes / entries[k]), dtype=np.float32)
-            np.maximum.at(highest, columns, ratios)
-            np.add.at(total, columns, ratios)
+            ratios = np.multiply(row, entries.sum() / n_classes / entries[k], dtype=np.float32)
+            total += np.log1p(ratios, out=ratios)
+            np.maximum(highest, ratios, out=highest)
     held = (highest > 0).astype(np.float32)
     if n_classes < 2 or (n_classes == 2 and totals[totals > 0].min() < RAREST_CLASS * totals.sum()):
         return held

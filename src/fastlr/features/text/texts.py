@@ -43,18 +43,15 @@ def _check_is_column(data: Any) -> None:
 def _from_arrow(data: Any) -> Texts:
     import pyarrow as pa
 
-    from fastlr.cells.arrow import is_string, string_buffers
+    from fastlr.cells.arrow import is_string, plain, string_buffers
 
     column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
-    if column.type not in (pa.string(), pa.large_string()):
-        stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        if not is_string(stored):
-            return texts_from_list(column.to_pylist())
-        if stored != column.type:  # Arrow cannot decode a dictionary of views directly
-            column = column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
-        column = column.cast(pa.large_string())
+    if not is_string(
+        column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    ):
+        return texts_from_list(column.to_pylist())
     texts, first = Texts(len(column)), 0
-    for chunk in filter(len, column.chunks):
+    for chunk in map(plain, filter(len, column.chunks)):
         offsets, utf8 = string_buffers(chunk)
         bounds = offsets.astype(np.int64)
         starts, ends = bounds[:-1], bounds[1:]
