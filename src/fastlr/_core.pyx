@@ -10,7 +10,7 @@ from fastlr.kernels.elementary cimport add_to, exp_negative, largest, total
 from fastlr.kernels.loss cimport Labels, Terms, apply_curvature, logistic_terms, softmax_terms
 from fastlr.kernels.rows cimport (
     DENSE_DOUBLES, DENSE_FLOATS, DOUBLES, FLOATS, GATHER, ONES, SCATTER, SCATTER_SQUARES,
-    SHORT_ONES, Matrix, multiply, row_start,
+    SHORT_ONES, Matrix, multiply, row_start, span,
 )
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
@@ -90,26 +90,16 @@ cdef Py_ssize_t chunk_rows(const Matrix* x, Py_ssize_t lanes) noexcept nogil:
     return max(1, min(CHUNK_MARGINS // lanes, CHUNK_ENTRIES * x.n_rows // (entries + 1)))
 
 
-cdef void forward(
-    const Matrix* x,
-    Py_ssize_t first,
-    Py_ssize_t count,
-    const double* table,
-    Py_ssize_t lanes,
-    const double* offsets,
-    double* out,
-) noexcept nogil:
-    """out = x·table + offsets, where the table's last row is the intercept."""
+cdef void forward(Matrix x, const double* table, Py_ssize_t lanes, double* out) noexcept nogil:
+    """out = x·table, where the table's last row is the intercept."""
     cdef const double* intercept = table + x.n_columns * lanes
-    cdef Py_ssize_t filled = lanes, size = count * lanes
+    cdef Py_ssize_t filled = lanes, size = x.n_rows * lanes
     memcpy(out, intercept, lanes * sizeof(double))
     while filled < size:
         memcpy(out + filled, out, min(filled, size - filled) * sizeof(double))
         filled *= 2
-    if offsets:
-        add_to(out, offsets + first * lanes, size)
     if x.n_columns:
-        multiply[double](GATHER, x, first, count, <double*> table, lanes, out)
+        multiply[double](GATHER, &x, <double*> table, lanes, out)
 
 
 cdef void add_rows(
@@ -123,30 +113,22 @@ cdef void add_rows(
         add_to(out, buffer + i * lanes, lanes)
 
 
-cdef void backward(
-    const Matrix* x,
-    Py_ssize_t first,
-    Py_ssize_t count,
-    double* table,
-    Py_ssize_t lanes,
-    const double* buffer,
-) noexcept nogil:
-    """table += xᵀ·buffer, with a column of ones for the table's last row."""
+cdef void backward(Matrix x, double* table, Py_ssize_t lanes, const double* rows) noexcept nogil:
+    """table += xᵀ·rows, with a column of ones for the table's last row."""
     if x.n_columns:
-        multiply[double](SCATTER, x, first, count, table, lanes, <double*> buffer)
-    add_rows(buffer, count, lanes, table + x.n_columns * lanes)
+        multiply[double](SCATTER, &x, table, lanes, <double*> rows)
+    add_rows(rows, x.n_rows, lanes, table + x.n_columns * lanes)
 
 
 def margins(matrix, const double[:, ::1] coefficients, offsets, double[:, ::1] out):
     """out = X·W + b + offsets."""
     cdef Matrix x = open_matrix(matrix)
     cdef const double* shift = <const double*> address(offsets)
-    cdef Py_ssize_t lanes = out.shape[1], chunk = chunk_rows(&x, lanes), first = 0, count
-    with nogil:
-        while first < x.n_rows:
-            count = min(chunk, x.n_rows - first)
-            forward(&x, first, count, &coefficients[0, 0], lanes, shift, &out[first, 0])
-            first += count
+    if x.n_rows:
+        with nogil:
+            forward(x, &coefficients[0, 0], out.shape[1], &out[0, 0])
+            if shift:
+                add_to(&out[0, 0], shift, x.n_rows * out.shape[1])
 
 
 def add_transposed(matrix, const double[:, ::1] values, double[:, ::1] out):
@@ -154,7 +136,7 @@ def add_transposed(matrix, const double[:, ::1] values, double[:, ::1] out):
     cdef Matrix x = open_matrix(matrix)
     if x.n_rows:
         with nogil:
-            backward(&x, 0, x.n_rows, &out[0, 0], out.shape[1], &values[0, 0])
+            backward(x, &out[0, 0], out.shape[1], &values[0, 0])
 
 
 def evaluate(
@@ -173,7 +155,7 @@ def evaluate(
     With h = p·(1 − p), adds the loss, the odds and h to `totals`' rows; [X 1]ᵀ(p − y) to
     `gradient`; [X 1]ᵀh to `means`; and (X²)ᵀh to `squares`. Sets `stored` and `residuals` by row.
     """
-    cdef Matrix x = open_matrix(block.matrix)
+    cdef Matrix x = open_matrix(block.matrix), part
     cdef Labels y = open_labels(block, C)
     cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0, count, done, rows
     cdef Py_ssize_t batch = max(1, CHUNK_MARGINS // lanes)
@@ -186,10 +168,13 @@ def evaluate(
     cdef Terms terms = Terms(&small[0, 0], &small[1, 0], NULL, NULL, &small[2, 0])
     with nogil:
         while first < x.n_rows:
-            count, done = min(chunk, x.n_rows - first), 0
+            part = span(x, first, chunk)
+            count, done = part.n_rows, 0
             if residuals is not None:
                 residual = &residuals[first, 0]
-            forward(&x, first, count, &coefficients[0, 0], lanes, y.offsets, z)
+            forward(part, &coefficients[0, 0], lanes, z)
+            if y.offsets:
+                add_to(z, y.offsets + first * lanes, count * lanes)
             while done < count:
                 rows = min(batch, count - done)
                 terms.residual, terms.curvature = residual + done * lanes, curvature + done * lanes
@@ -205,35 +190,29 @@ def evaluate(
                     add_rows(terms.curvature, rows, lanes, &totals[2, 0])
                 done += rows
             if gradient is not None:
-                backward(&x, first, count, &gradient[0, 0], lanes, residual)
+                backward(part, &gradient[0, 0], lanes, residual)
             if means is not None:
-                backward(&x, first, count, &means[0, 0], lanes, curvature)
+                backward(part, &means[0, 0], lanes, curvature)
             if squares is not None:
-                multiply[double](
-                    SCATTER_SQUARES, &x, first, count, &squares[0, 0], lanes, curvature
-                )
+                multiply[double](SCATTER_SQUARES, &part, &squares[0, 0], lanes, curvature)
             first += count
 
 
 def add_hessian_product(
-    block,
-    double C,
-    const double[:, ::1] stored,
-    const double[:, ::1] direction,
-    double[:, ::1] out,
+    block, double C, const double[:, ::1] stored, const double[:, ::1] direction, double[:, ::1] out
 ):
     """out += [X 1]ᵀ·H·[X 1]·direction, in one pass, with `stored` as `evaluate` left it."""
-    cdef Matrix x = open_matrix(block.matrix)
+    cdef Matrix x = open_matrix(block.matrix), part
     cdef Labels y = open_labels(block, C)
-    cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0, count
+    cdef Py_ssize_t lanes = y.lanes, chunk = chunk_rows(&x, lanes), first = 0
     cdef double[::1] change = np.empty(chunk * lanes)
     with nogil:
         while first < x.n_rows:
-            count = min(chunk, x.n_rows - first)
-            forward(&x, first, count, &direction[0, 0], lanes, NULL, &change[0])
-            apply_curvature(&y, first, count, &stored[first, 0], &change[0])
-            backward(&x, first, count, &out[0, 0], lanes, &change[0])
-            first += count
+            part = span(x, first, chunk)
+            forward(part, &direction[0, 0], lanes, &change[0])
+            apply_curvature(&y, first, part.n_rows, &stored[first, 0], &change[0])
+            backward(part, &out[0, 0], lanes, &change[0])
+            first += chunk
 
 
 def sigmoid(const double[:, ::1] z, double[:, ::1] out):

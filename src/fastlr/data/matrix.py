@@ -168,9 +168,11 @@ class Matrix:
         """Spans of rows, each with its number of entries in every column."""
 
         def count(rows: slice) -> tuple[slice, np.ndarray]:
-            counts = np.zeros(self.n_columns, np.int64)
-            core.count_columns(self[rows], counts)
-            return rows, counts
+            part, counts = self[rows], np.zeros((self.n_columns + 1, 1))
+            if self.indptr is None:
+                return rows, np.full(self.n_columns, part.n_rows, np.int64)
+            core.add_transposed(replace(part, values=None), np.ones((part.n_rows, 1)), counts)
+            return rows, counts[:-1, 0].astype(np.int64)
 
         return self.each(count)
 

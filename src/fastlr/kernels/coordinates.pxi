@@ -6,7 +6,7 @@ from fastlr.kernels.dual_steps cimport MOST_LANES, DualRow, logistic_step, softm
 from fastlr.kernels.loss cimport Labels, cost
 from fastlr.kernels.rows cimport (
     GATHER, SCATTER, Doubles, Matrix, multiply, prefetch, prefetch_bytes, prefetch_cells,
-    prefetch_row,
+    prefetch_row, span,
 )
 
 import numpy as np
@@ -16,21 +16,15 @@ cdef enum:
 
 
 def dual_sweep(
-    block,
-    double C,
-    duals,
-    const int64_t[::1] order,
-    float[:, ::1] change,
-    double[:, ::1] intercept,
-    double[:, ::1] estimates,
+    block, double C, duals, const int64_t[::1] order, float[:, ::1] change, double[:, ::1] intercept
 ):
     """Update the duals of the rows in `order`, adding the change in the coefficients to `change`.
 
     `intercept` holds the multiplier of the constraint Σ residuals = 0 and its augmented term: their
     sum is the intercept. One of several `duals.copies` exaggerates its changes by their number,
-    standing in for the others. `estimates` gains the gap and the objective seen along the way.
+    standing in for the others. Returns the gap and the objective seen along the way.
     """
-    cdef Matrix x = open_matrix(block.matrix)
+    cdef Matrix x = open_matrix(block.matrix), one
     cdef Labels y = open_labels(block, C)
     cdef const double[::1] norms = block.matrix.norms
     cdef const double[:, ::1] base = duals.margins
@@ -73,7 +67,8 @@ def dual_sweep(
             i = order[n]
             for k in range(lanes):
                 z[k] = base[i, k] + multiplier[k] + augmented[k]
-            multiply[float](GATHER, &x, i, 1, &change[0, 0], lanes, z)
+            one = span(x, i, 1)
+            multiply[float](GATHER, &one, &change[0, 0], lanes, z)
             row.c, row.q = cost(&y, i), (norms[i] + rho) * relaxation
             row.logits, row.residuals = &logits[i, 0], &residuals[i, 0]
             if y.classes:
@@ -87,9 +82,9 @@ def dual_sweep(
                 z[k] = -copies * z[k] if fabs(z[k]) > 1e-30 else 0.0
                 augmented[k] += rho * z[k]
                 multiplier[k] += pace * augmented[k]
-            multiply[float](SCATTER, &x, i, 1, &change[0, 0], lanes, z)
+            multiply[float](SCATTER, &one, &change[0, 0], lanes, z)
     intercept[:] = work[3:5, :lanes]
-    estimates[:] = work[1:3, :lanes]
+    return np.asarray(work[1:3, :lanes])
 
 
 def average(float[::1] first, float[::1] second):
@@ -111,23 +106,17 @@ cdef inline double best_coordinate(
     return min(max(kept / (curvature + penalty[1]), penalty[2]), penalty[3])
 
 
-def weigh_columns(
-    columns,
-    const int64_t[::1] chosen,
-    const double[::1] roots,
-    target,
-    double[::1] means,
-    double[::1] squares,
-):
+def weigh_columns(columns, const int64_t[::1] chosen, const double[::1] roots, target):
     """Copy the chosen rows of a transposed matrix, times `roots`, into `target` as float32.
 
-    `means` and `squares` get each copied row's product with `roots` and with itself.
+    Returns each copied row's product with `roots` and with itself.
     """
     cdef Unpacker source = Unpacker(columns)
-    cdef Matrix out = open_matrix(target)
+    cdef Matrix out = open_matrix(target), one
     cdef Doubles row
     cdef Py_ssize_t j, e, length
     cdef float* values
+    cdef double[:, ::1] moments = np.zeros((2, chosen.shape[0]))
     with nogil:
         for j in range(chosen.shape[0]):
             length = read_row(source, chosen[j], &row)
@@ -135,8 +124,10 @@ def weigh_columns(
             values = <float*> out.values + out.indptr[j]
             for e in range(length):
                 values[e] = <float> (row.values[e] * roots[row.indices[e]])
-            means[j], squares[j] = 0, squared_norm(values, length)
-            multiply[double](GATHER, &out, j, 1, <double*> &roots[0], 1, &means[j])
+            moments[1, j] = squared_norm(values, length)
+            one = span(out, j, 1)
+            multiply[double](GATHER, &one, <double*> &roots[0], 1, &moments[0, j])
+    return np.asarray(moments)
 
 
 def column_sweep(lane, double[::1] coefficients, double[::1] image):
@@ -148,7 +139,7 @@ def column_sweep(lane, double[::1] coefficients, double[::1] image):
     `image` is A·step plus the intercept's share, and is kept so. The intercept is the last of
     `coefficients`. Returns Σ curvature·change² over the first visits: how far from done it began.
     """
-    cdef Matrix x = open_matrix(lane.columns)
+    cdef Matrix x = open_matrix(lane.columns), one
     cdef const double[::1] roots = lane.roots, gradient = lane.gradient
     cdef const double[::1] means = lane.means, curvatures = lane.curvatures
     cdef const double[:, ::1] penalty = lane.penalty
@@ -166,14 +157,15 @@ def column_sweep(lane, double[::1] coefficients, double[::1] image):
             for n in range(waiting):
                 j = queue[n]
                 slope = gradient[j] + means[j] * shift
-                multiply[double](GATHER, &x, j, 1, &image[0], 1, &slope)
+                one = span(x, j, 1)
+                multiply[double](GATHER, &one, &image[0], 1, &slope)
                 slope = best_coordinate(coefficients[j], slope, curvatures[j], &penalty[j, 0])
                 change = slope - coefficients[j]
                 gains[j] = (curvatures[j] + penalty[j, 1]) * change * change
                 work += x.indptr[j + 1] - x.indptr[j] + VISIT
                 if change:
                     coefficients[j] = slope
-                    multiply[double](SCATTER, &x, j, 1, &image[0], 1, &change)
+                    multiply[double](SCATTER, &one, &image[0], 1, &change)
                     shift -= change * means[j] * inverse
             if worthwhile < 0:
                 moved += total(&gains[0], x.n_rows)

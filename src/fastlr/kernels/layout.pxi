@@ -177,16 +177,6 @@ def copy_kept(matrix, const int32_t[::1] places, target):
                 e += 1
 
 
-def count_columns(matrix, int64_t[::1] out):
-    cdef Unpacker source = Unpacker(matrix)
-    cdef Doubles row
-    cdef Py_ssize_t i, e
-    with nogil:
-        for i in range(source.x.n_rows):
-            for e in range(read_row(source, i, &row)):
-                out[row.indices[e]] += 1
-
-
 def copy_transposed(matrix, Py_ssize_t first_row, int64_t[::1] cursors, target):
     """Append each entry to its column's row of `target`, whose values are float32 or absent."""
     cdef Unpacker source = Unpacker(matrix)

@@ -121,6 +121,16 @@ cdef inline int64_t row_start(const Matrix* x, Py_ssize_t i) noexcept nogil:
     return x.indptr[i] if x.indptr else i * x.n_columns
 
 
+cdef inline Matrix span(Matrix x, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """A view of up to `count` rows from `first` on."""
+    x.n_rows = min(count, x.n_rows - first)
+    if x.indptr:
+        x.indptr += first
+    else:
+        x.values += first * x.n_columns * x.value_size
+    return x
+
+
 cdef inline Py_ssize_t open_row(const Matrix* x, Py_ssize_t i, Row* row) noexcept nogil:
     """Point `row` at row `i` and return its length."""
     cdef int64_t start = row_start(x, i)
@@ -239,84 +249,63 @@ cdef inline Py_ssize_t multiply_tile(
 
 
 cdef inline Py_ssize_t multiply_widest(
-    size_t left,
-    Product product,
-    Row row,
-    Py_ssize_t length,
-    real* table,
-    Py_ssize_t lanes,
-    double* buffer,
+    size_t left, Product product, Row row, Py_ssize_t n, real* table, Py_ssize_t lanes, double* out
 ) noexcept nogil:
     """Take the widest tile that fits in the `left` lanes. Returns how many it covered."""
     left *= sizeof(real)
     if real is double:
         if left >= sizeof(Doubles4):
-            return multiply_tile(product, row, length, <Doubles4*> table, lanes, buffer)
+            return multiply_tile(product, row, n, <Doubles4*> table, lanes, out)
         if left >= sizeof(Doubles2):
-            return multiply_tile(product, row, length, <Doubles2*> table, lanes, buffer)
+            return multiply_tile(product, row, n, <Doubles2*> table, lanes, out)
         if left >= sizeof(Doubles1):
-            return multiply_tile(product, row, length, <Doubles1*> table, lanes, buffer)
+            return multiply_tile(product, row, n, <Doubles1*> table, lanes, out)
         if left >= sizeof(DoublesHalf):
-            return multiply_tile(product, row, length, <DoublesHalf*> table, lanes, buffer)
+            return multiply_tile(product, row, n, <DoublesHalf*> table, lanes, out)
     else:
         if left >= sizeof(Floats2):
-            return multiply_tile(product, row, length, <Floats2*> table, lanes, buffer)
+            return multiply_tile(product, row, n, <Floats2*> table, lanes, out)
         if left >= sizeof(Floats1):
-            return multiply_tile(product, row, length, <Floats1*> table, lanes, buffer)
+            return multiply_tile(product, row, n, <Floats1*> table, lanes, out)
         if left >= sizeof(FloatsHalf):
-            return multiply_tile(product, row, length, <FloatsHalf*> table, lanes, buffer)
-    multiply_lane(product, row, length, table, lanes, buffer)
+            return multiply_tile(product, row, n, <FloatsHalf*> table, lanes, out)
+    multiply_lane(product, row, n, table, lanes, out)
     return 1
 
 
 cdef inline void multiply_form(
-    Row* _form,
-    Product product,
-    const Matrix* x,
-    Py_ssize_t first,
-    Py_ssize_t count,
-    real* table,
-    Py_ssize_t lanes,
-    double* buffer,
+    Row* _form, Product product, const Matrix* x, real* table, Py_ssize_t lanes, double* buffer
 ) noexcept nogil:
     cdef Row row
     cdef Py_ssize_t i, k, length
-    cdef double* out
     if lanes == 1:
-        for i in range(count):
-            length = open_row(x, first + i, &row)
+        for i in range(x.n_rows):
+            length = open_row(x, i, &row)
             multiply_lane(product, row, length, table, 1, buffer + i)
         return
-    for i in range(count):
-        length = open_row(x, first + i, &row)
-        out = buffer + i * lanes
-        k = 0
+    for i in range(x.n_rows):
+        length, k = open_row(x, i, &row), 0
         while k < lanes:
-            k += multiply_widest(lanes - k, product, row, length, table + k, lanes, out + k)
+            k += multiply_widest(lanes - k, product, row, length, table + k, lanes, buffer + k)
+        buffer += lanes
 
 
 cdef inline void multiply(
-    Product product,
-    const Matrix* x,
-    Py_ssize_t first,
-    Py_ssize_t count,
-    real* table,
-    Py_ssize_t lanes,
-    double* buffer,
+    Product product, const Matrix* x, real* table, Py_ssize_t lanes, double* buffer
 ) noexcept nogil:
-    """Apply `product` to `count` rows from `first` on; `buffer` is count × lanes."""
+    """Apply `product` to every row; `buffer` is rows × lanes."""
     if x.form == SHORT_ONES:
-        multiply_form(<ShortOnes*> NULL, product, x, first, count, table, lanes, buffer)
+        multiply_form(<ShortOnes*> NULL, product, x, table, lanes, buffer)
     elif x.form == ONES:
-        multiply_form(<Ones*> NULL, product, x, first, count, table, lanes, buffer)
+        multiply_form(<Ones*> NULL, product, x, table, lanes, buffer)
     elif x.form == FLOATS:
-        multiply_form(<Floats*> NULL, product, x, first, count, table, lanes, buffer)
+        multiply_form(<Floats*> NULL, product, x, table, lanes, buffer)
     elif x.form == DOUBLES:
-        multiply_form(<Doubles*> NULL, product, x, first, count, table, lanes, buffer)
+        multiply_form(<Doubles*> NULL, product, x, table, lanes, buffer)
     elif x.form == DENSE_FLOATS:
-        multiply_form(<DenseFloats*> NULL, product, x, first, count, table, lanes, buffer)
+        multiply_form(<DenseFloats*> NULL, product, x, table, lanes, buffer)
     else:
-        multiply_form(<DenseDoubles*> NULL, product, x, first, count, table, lanes, buffer)
+        multiply_form(<DenseDoubles*> NULL, product, x, table, lanes, buffer)
 
 
 cdef inline Doubles unpack(

@@ -145,13 +145,11 @@ class Penalty:
 
     def reach(self, V: np.ndarray) -> np.ndarray:
         """By what factor V must shrink in each lane for its conjugate to be finite."""
-        if not len(V):
-            return np.zeros(V.shape[1])
         if self.bounded:
             V = np.where(np.isinf(np.where(V > 0, self.upper, self.lower)), V, 0)
         if np.ndim(self.l1):
-            return abs(V / np.where(self.l1 > 0, self.l1, np.inf)).max(axis=0)
-        return np.maximum(V.max(axis=0), -V.min(axis=0)) / self.l1
+            return abs(V / np.where(self.l1 > 0, self.l1, np.inf)).max(axis=0, initial=0)
+        return np.maximum(V.max(axis=0, initial=0), -V.min(axis=0, initial=0)) / self.l1
 
 
 def _soft_threshold(V: np.ndarray, threshold: Any) -> np.ndarray:

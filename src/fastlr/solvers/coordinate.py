@@ -35,14 +35,8 @@ class Lane:
         self.places = np.append(chosen, len(moving)), k
         self.roots = roots = np.sqrt(curvature)
         self.columns = columns = Matrix.allocate(lengths, len(roots), np.float32, transposed.n_jobs)
-        means, squares = np.empty((2, len(chosen)))
-
-        def weigh(part: slice) -> None:
-            core.weigh_columns(
-                transposed, chosen[part], roots, columns[part], means[part], squares[part]
-            )
-
-        columns.each(weigh)
+        parts = columns.each(lambda j: core.weigh_columns(transposed, chosen[j], roots, columns[j]))
+        means, squares = np.hstack(parts)
         self.means, self.inverse_total = means, problem.fit_intercept / curvature.sum()
         centred = squares - means * (means * self.inverse_total)
         self.curvatures = np.maximum(centred, CANCELLED * squares)

@@ -5,7 +5,6 @@ Epochs track only the change in the coefficients, in float32. Certificates are i
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -108,13 +107,11 @@ class Duals:
         halves = threads.spans(flat.shape[1], threads.count(copies, flat.size))
         for first in range(0, len(parts), copies):
             intercepts = np.array([self.intercept] * copies)
-            estimates: Any = np.empty(intercepts.shape)
-            shares = zip(parts[first:], self.changes, intercepts, estimates, strict=False)
-            threads.run(lambda share: sweep(*share), shares, copies)
+            shares = zip(parts[first:], self.changes, intercepts, strict=False)
+            total += sum(threads.run(lambda share: sweep(*share), shares, copies))
             if copies > 1:
                 threads.run(lambda half: core.average(*flat[:, half]), halves, copies)
             self.intercept = intercepts.mean(axis=0)
-            total += estimates.sum(axis=0)
         return total
 
     def _shuffled(self) -> np.ndarray:
