@@ -3,8 +3,6 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
-import numpy as np
-
 DAMAGED = "the matrix has an index out of range"
 
 
