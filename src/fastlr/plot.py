@@ -44,12 +44,8 @@ def regularization_path(path: Any, label: Any = None, n: int = 8, ax: Axes | Non
     ax.add_collection(LineCollection(others, colors="0.8", linewidths=0.6))
     drawn = [ax.plot(Cs, line)[0] for line in lines[:n]]
     names = path.feature_names
-    _legend(
-        ax,
-        drawn,
-        [names[column] if names else f"x{column}" for column in columns[:n]],
-        "upper left",
-    )
+    named = [names[column] if names else f"x{column}" for column in columns[:n]]
+    _legend(ax, drawn, named, "upper left")
     return ax
 
 
@@ -67,10 +63,8 @@ def validation_curve(model: Any, label: Any = None, ax: Axes | None = None) -> A
     Cs, scores = model.Cs_[order], np.ma.masked_invalid(scores[..., order])
     errors = scores.std(axis=0) / np.sqrt(np.maximum(scores.count(axis=0) - 1, 1))
     measure = model.scoring or "accuracy"
-
-    ax = _axes(
-        ax, xscale="log", xlabel="C", ylabel=measure if isinstance(measure, str) else "score"
-    )
+    measure = "score" if callable(model.scoring) else model.scoring or "accuracy"
+    ax = _axes(ax, xscale="log", xlabel="C", ylabel=measure)
     drawn, names = [], [f"l1_ratio={ratio:g}" for ratio in model.l1_ratios_]
     for mean, error in zip(scores.mean(axis=0), errors, strict=True):
         drawn += ax.plot(Cs, mean, marker=".")
@@ -185,7 +179,6 @@ def _verbatim() -> dict[str, Any]:
 def _legend(ax: Axes, keys: list[Any], names: Any, place: Any = "best") -> None:
     if keys:
         shown = [str(name) for name in names[:MOST_IN_LEGEND]]
-        for text in ax.legend(
-            keys[:MOST_IN_LEGEND], shown, loc=place, fontsize="small"
-        ).get_texts():
+        legend = ax.legend(keys[:MOST_IN_LEGEND], shown, loc=place, fontsize="small")
+        for text in legend.get_texts():
             text.set(**_verbatim())

@@ -9,42 +9,17 @@ from fastlr.cells.names import id_names, matching_columns
 from fastlr.cells.parsing import holds_words
 from fastlr.cli.inputs import open_source
 from fastlr.features.table.roles import is_row_id
-from fastlr.readers import Source
-from fastlr.readers.header import (
-    LABEL_NAMES,
-    check_one_use,
-    choose_columns,
-    column,
-    lone_column,
-    named,
-)
+from fastlr.readers import Source, header
+from fastlr.readers.header import column, lone_column, named
 from fastlr.readers.rows import Columns
 
 # The options that are parameters of every estimator, under the same names.
-SHARED = (
-    "C",
-    "l1_ratio",
-    "multi_class",
-    "class_weight",
-    "negative_rate",
-    "tol",
-    "cv",
-    "positive",
-    "threshold",
-)
+PENALTY_OPTIONS = ("C", "l1_ratio", "tol")
+CLASS_OPTIONS = ("multi_class", "class_weight", "negative_rate", "positive", "threshold")
 # The options that only some inputs have.
 TABLE_OPTIONS = ("table", "categorical", "cross", "bins", "degree")
 TEXT_OPTIONS = ("ngrams", "min_df")
-COLUMN_OPTIONS = (
-    "label",
-    "label_separator",
-    "text",
-    "drop",
-    "weight",
-    "group",
-    "time",
-    "n_features",
-)
+COLUMN_OPTIONS = ("label", "label_separator", "text", "drop", "weight", "group", "time")
 
 
 @dataclass(frozen=True)
@@ -60,14 +35,14 @@ def make_plan(args: Namespace) -> Plan:
     if args.valid:
         reason = "cannot be used with --valid, which takes the folds' place"
         _refuse(args, ("cv", "group", "time"), reason)
-    expect = [*(args.label or LABEL_NAMES), *args.text, *args.categorical, *args.drop]
+    expect = [*(args.label or header.LABEL_NAMES), *args.text, *args.categorical, *args.drop]
     source = open_source(args.data, args, expect)
-    parameters = {name: getattr(args, name) for name in SHARED}
+    parameters = {name: getattr(args, name) for name in (*PENALTY_OPTIONS, *CLASS_OPTIONS, "cv")}
     parameters |= {"random_state": args.seed, "n_jobs": args.threads}
     if source.format == "libsvm":
-        options = (*COLUMN_OPTIONS, *TABLE_OPTIONS, *TEXT_OPTIONS)
+        options = (*COLUMN_OPTIONS, *TABLE_OPTIONS, *TEXT_OPTIONS, "n_features")
         _refuse(args, options, f"does not apply to {source.name}, which is a LIBSVM file")
-        columns = choose_columns(source, "matrix")
+        columns = header.choose_columns(source, "matrix")
     else:
         columns = _columns(source, args)
         own = _text_parameters(args) if columns.input == "text" else _table_parameters(source, args)
@@ -96,18 +71,17 @@ def _refuse(args: Namespace, options: tuple[str, ...], reason: str) -> None:
 
 def _columns(source: Source, args: Namespace) -> Columns:
     """Those of a table or, if the options and the file call for that, of one text."""
-    names = "label", "text", "categorical", "drop", "weight", "group", "time", "label_separator"
-    options: dict[str, Any] = {name: getattr(args, name) for name in names}
-    table = choose_columns(source, "table", **options)
+    options = {name: getattr(args, name) for name in (*COLUMN_OPTIONS, "categorical")}
+    table = header.choose_columns(source, "table", **options)
     crossed = [name for pair in args.cross for name in _pair(source, pair)]
     drop = named(source, args.drop)
-    check_one_use(label=table.labels, weight=[table.weight], drop=drop, cross=crossed)
+    header.check_one_use(label=table.labels, weight=[table.weight], drop=drop, cross=crossed)
     left = [name for name in table.features if name not in (table.group, table.time)]
     text = _only_text(source, args, table.texts, left)
     if text is None:
         return table
     options.update(text=[text], label=table.labels)
-    return choose_columns(source, "text", **options)
+    return header.choose_columns(source, "text", **options)
 
 
 def _only_text(source: Source, args: Namespace, texts: list[str], left: list[str]) -> str | None:

@@ -32,15 +32,8 @@ def run(args: Namespace) -> None:
         from fastlr.estimators.saving import classifier_for
 
         model = classifier_for(plan.columns.input)(**plan.parameters)
-        n_rows = fit_source(
-            model,
-            plan.source,
-            plan.columns,
-            valid=plan.valid,
-            memory=memory,
-            scratch=args.scratch,
-            scored=True,
-        )
+        options: dict[str, Any] = {"valid": plan.valid, "memory": memory, "scratch": args.scratch}
+        n_rows = fit_source(model, plan.source, plan.columns, scored=True, **options)
     model.save(args.output)
     lines = [*_about_data(plan, model, n_rows), *_about_fit(model)]
     lines += [("time", f"{time.perf_counter() - started:.1f} s"), ("saved", args.output)]

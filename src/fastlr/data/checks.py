@@ -79,13 +79,10 @@ def sparse_rows(
         raise ValueError("X is a damaged sparse matrix: its indptr does not fit its other arrays")
     indices = indices[: indptr[-1]]
     if indices.dtype != np.int32:  # clipped first, so that a wild index stays out of range
-        indices = np.clip(
-            indices, -1, n_columns, out=np.empty(len(indices), "i4"), casting="unsafe"
-        )
+        narrow = np.empty(len(indices), np.int32)
+        indices = np.clip(indices, -1, n_columns, out=narrow, casting="unsafe")
     values = np.require(values[: indptr[-1]], _float_type(values), ["C", "A"])
-    matrix = Matrix(
-        n_rows, n_columns, indptr, np.require(indices, None, ["C", "A"]), values, n_jobs
-    )
+    matrix = Matrix.sparse(indptr, np.require(indices, None, ["C", "A"]), values, n_columns, n_jobs)
 
     def survey(rows: slice) -> tuple[bool, bool, bool]:
         ones = core.all_ones(values[indptr[rows.start] : indptr[rows.stop]])

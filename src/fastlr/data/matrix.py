@@ -46,9 +46,8 @@ class Matrix:
             values = np.concatenate([part.values for part in parts])
             return cls(len(lengths), n_columns, None, None, values, n_jobs)
         dtypes = {part.dtype for part in parts if part.values is not None}
-        whole = cls.allocate(
-            lengths, n_columns, np.result_type(*dtypes) if dtypes else None, n_jobs
-        )
+        dtype = np.result_type(*dtypes) if dtypes else None
+        whole = cls.allocate(lengths, n_columns, dtype, n_jobs)
         starts = np.cumsum([0, *(part.nnz for part in parts)])
 
         def place(k: int) -> None:

@@ -101,9 +101,8 @@ class Classifier(_Defaults, FittedClassifier):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         task, targets = Task.find(y, self.multi_class)
-        return self._featurized(
-            X, self._suited(task), checked_labels(task, targets, sample_weight, offset)
-        )
+        task = self._suited(task)
+        return self._featurized(X, task, checked_labels(task, targets, sample_weight, offset))
 
     def _suited(self, task: Task) -> Task:
         """With its positive class, once the parameters are known to suit it."""
@@ -130,10 +129,8 @@ class Classifier(_Defaults, FittedClassifier):
         elif self.cv is None or is_real(self.cv):
             holdout = parameters.holdout(self, groups is not None, time is not None, scored)
         elif time is None:
-            n_rows, y = design.shape.n_rows, strata(design.block, data.task)
-            holdout = Holdout(
-                splits=listed_splits(self.cv, n_rows, np.empty((n_rows, 0)), y, groups)
-            )
+            y = strata(design.block, data.task)
+            holdout = Holdout(splits=listed_splits(self.cv, np.empty((len(y), 0)), y, groups))
         else:
             raise ValueError("time= makes its own folds; give cv as a number, or leave it out")
         self._adopt(train(recipe, data.featurizer, holdout, design), recipe.settings)
@@ -220,10 +217,8 @@ class Classifier(_Defaults, FittedClassifier):
             validation_=trained.validation,
         )
         if self.verbose:
-            for step, (solver, objective, gap, time) in enumerate(fit.history.tolist()):
-                print(
-                    f"{step:4} {solver:<12} objective {objective:.9g}  gap {gap:.1e}  {time:.3f} s"
-                )
+            for step, (solver, value, gap, time) in enumerate(fit.history.tolist()):
+                print(f"{step:4} {solver:<12} objective {value:.9g}  gap {gap:.1e}  {time:.3f} s")
         warn_if_unfinished(fit, settings)
 
 
@@ -240,10 +235,8 @@ def warn_if_unfinished(fit: Fit, settings: Settings) -> None:
         cause = "raise max_iter or leave it at None" if capped else "it could make no more progress"
         if not capped and settings.solver != "auto":
             cause += '; use solver="auto"'
-        above = Option("tol", settings.tol)
-        warning = Unfinished(
-            f"the fit stopped at a gap of {fit.gap:.1e}, above ", above, f": {cause}"
-        )
+        stopped = f"the fit stopped at a gap of {fit.gap:.1e}, above "
+        warning = Unfinished(stopped, Option("tol", settings.tol), f": {cause}")
     warnings.warn(warning, stacklevel=5)
 
 

@@ -193,9 +193,8 @@ def _from_disk(
     packer = Packer(featurizer, task, budget, scratch)
     design, packed_bytes = packer.design(source, columns), scratch.size
     if valid:
-        held = packer.design(
-            valid.following(source, featurizer.spellings), _for_validation(columns, featurizer)
-        )
+        valid = valid.following(source, featurizer.spellings)
+        held = packer.design(valid, _for_validation(columns, featurizer))
         holdout = Holdout(validation=held)
     ready, recipe = perf_counter(), model._recipe(task)
     model._adopt(train(recipe, featurizer, holdout, design), recipe.settings)

@@ -32,9 +32,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     n_jobs: int | None
     _takes: str  # the featuriser's `input`
     _predictor: Predictor | None = None
-    _other_fields: dict[
-        str, Any
-    ] = {}  # the `parts` of the predictor that an assignment has outdated
+    _other_fields: dict[str, Any] = {}  # the predictor's other `parts`, after an assignment
 
     @property
     def predictor_(self) -> Predictor:
@@ -65,10 +63,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         classes = np.asarray(self.__dict__.get("classes_", np.arange(max(len(coef), 2))))
         fields = self._other_fields
         if fields.get("shape") != coef.shape:
-            kind, featurizer = "binary" if len(coef) == 1 else "softmax", fields.get("featurizer")
-            fields = {"kind": kind} | (
-                {} if self._takes == "matrix" else {"featurizer": featurizer}
-            )
+            featurizer = None if self._takes == "matrix" else fields.get("featurizer")
+            fields = {"kind": "binary" if len(coef) == 1 else "softmax", "featurizer": featurizer}
         fields = {name: value for name, value in fields.items() if name != "shape"}
         return Predictor.from_parts(coefficients=coefficients, classes=classes, **fields)
 
@@ -129,9 +125,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
 
     def _logits(self, X: Any, offset: Any) -> tuple[Predictor, np.ndarray]:
         predictor = self._predictor or self._assembled()
-        return predictor, predictor.logits(
-            self._input(X, predictor.featurizer), offset, self.n_jobs
-        )
+        data = self._input(X, predictor.featurizer)
+        return predictor, predictor.logits(data, offset, self.n_jobs)
 
     def decision_function(self, X: Any, offset: Any = None) -> np.ndarray:
         """The logits: of `classes_[1]` if there are two classes, and otherwise rows × classes."""
@@ -175,9 +170,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
                 raise ValueError(f"threshold={threshold!r} needs held-out rows: pass X and y")
             predictor, logits = self._logits(X, None)
             predictor.with_threshold(0.5)  # refuses exclusive classes
-            threshold = thresholds(
-                Outcomes.checked(predictor.task, logits, y, sample_weight), target
-            )
+            outcomes = Outcomes.checked(predictor.task, logits, y, sample_weight)
+            threshold = thresholds(outcomes, target)
         self.threshold_ = threshold
         return self
 

@@ -108,7 +108,7 @@ class LogisticRegressionCV(MatrixClassifier):
         groups, y = to_split.get("groups"), strata(block, task)
         if not is_real(cv):
             y = task.classes[y] if task.exclusive else y
-            return listed_splits(cv, len(y), X, y, **to_split)
+            return listed_splits(cv, X, y, **to_split)
         if cv < 1 or groups is not None:
             holdout = Holdout(cv=cv, places=None if groups is None else "groups")
             design, splits = split(holdout, self._placed(data, groups), task, data.featurizer, seed)
@@ -119,16 +119,14 @@ class LogisticRegressionCV(MatrixClassifier):
             cv = int(np.clip(np.bincount(y[rows]).max() if task.exclusive else len(rows), 2, cv))
         splitter = (StratifiedKFold if task.exclusive else KFold)(cv)
         folds = [(rows[train], rows[held]) for train, held in splitter.split(rows, y[rows])]
-        return listed_splits(folds, len(y))
+        return listed_splits(folds, X, y)
 
     def _search(
         self, X: Any, pipeline: Pipeline, splits: list[Listed], to_score: dict, room: float
     ) -> tuple[list[Fold], Record, Best]:
         recipe, folds = pipeline.recipe, pipeline.folds(Holdout(splits=splits))
         if not 0 < len(folds) == len(splits):
-            raise ValueError(
-                "cv leaves a fold no rows with weight to train on, or none to hold out"
-            )
+            raise ValueError("cv leaves a fold no rows with weight to train on or to hold out")
         assert recipe.grid is not None
         judges = [
             fold_scorer(self.scoring, X, pipeline, fold.held, each.held > 0, to_score)
@@ -196,9 +194,8 @@ class LogisticRegressionCV(MatrixClassifier):
     def get_metadata_routing(self) -> MetadataRouter:
         """A scorer given by name always gets the weights; a callable one what it requests."""
         router = MetadataRouter(owner=self).add_self_request(self)
-        router.add(
-            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
-        )
+        splitting = MethodMapping().add(caller="fit", callee="split")
+        router.add(splitter=self.cv, method_mapping=splitting)
         if callable(self.scoring):
             both = MethodMapping().add(caller="fit", callee="score")
             router.add(scorer=self.scoring, method_mapping=both.add(caller="score", callee="score"))

@@ -85,7 +85,7 @@ def fold_scorer(
     """The judge of the fold that holds out the marked `rows`. `arguments` are for all of `X`."""
     task = pipeline.recipe.task
     if scoring == LOG_LOSS:
-        return lambda trial: by_log_loss(task, held, trial.margins)
+        return lambda trial: by_log_loss(task, [held], trial._replace(fold=0))
     X = _safe_indexing(indexable(X)[0], rows)
     arguments = {
         name: _safe_indexing(value, rows) if np.shape(value)[:1] == rows.shape else value

@@ -8,10 +8,10 @@ from sklearn.model_selection import check_cv
 from fastlr.training.folds import Listed
 
 
-def listed_splits(cv: Any, n_rows: int, *arguments: Any, **named: Any) -> list[Listed]:
+def listed_splits(cv: Any, X: Any, y: np.ndarray, *arguments: Any, **named: Any) -> list[Listed]:
     """What a scikit-learn `cv` makes of these arguments to its `split`."""
-    numbers, splits = np.arange(n_rows), []
-    for fold in check_cv(cv).split(*arguments, **named):
+    n_rows, numbers, splits = len(y), np.arange(len(y)), []
+    for fold in check_cv(cv).split(X, y, *arguments, **named):
         if not all(map(len, fold)):
             raise ValueError("cv gave a fold with no rows to train on, or none to hold out")
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from fastlr.cells.names import find_column
 from fastlr.support.errors import InputError, Option
 
+Y = Option("y")
 MOST_CLASSES = 20_000
 # From this many classes on, labels that are mostly distinct are taken for IDs.
 FEWEST_IDS = 100
@@ -195,20 +196,18 @@ def _as_array(labels: list) -> np.ndarray:
 
 
 def _missing(row: int) -> ValueError:
-    return InputError(
-        Option("y"), f" contains NaN or no label, first in row {row}; drop or label such rows"
-    )
+    return InputError(Y, f" contains NaN or no label, first in row {row}; drop or label such rows")
 
 
 def check_classes(classes: np.ndarray, n_labels: int, exclusive: bool) -> None:
     if classes.dtype.kind == "c":
         raise ValueError("Complex data not supported: labels cannot be complex numbers")
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
-        raise InputError(Option("y"), " contains infinity, which is not a label")
+        raise InputError(Y, " contains infinity, which is not a label")
     if classes.dtype.kind == "f" and (classes != np.rint(classes)).any():
         raise InputError(
             "Unknown label type: continuous; ",
-            Option("y"),
+            Y,
             f" holds {listed(classes, 3)}; a classifier needs "
             "classes, so round or bin the values, or give them as strings",
         )
@@ -218,11 +217,9 @@ def check_classes(classes: np.ndarray, n_labels: int, exclusive: bool) -> None:
             f"{n_labels:,} (the limit is half of them, and {MOST_CLASSES:,}); choose another column"
         )
     if not len(classes):
-        raise InputError(Option("y"), " holds no labels")
+        raise InputError(Y, " holds no labels")
     if exclusive and len(classes) == 1:
-        raise InputError(
-            Option("y"), f" has only one class, {listed(classes)}; a classifier needs two or more"
-        )
+        raise InputError(Y, f" has only one class, {listed(classes)}; a classifier needs two")
 
 
 def compact(targets: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from fastlr.data.block import Block, labelled
 from fastlr.data.matrix import Matrix
 from fastlr.labels import classes as forms
-from fastlr.labels.classes import listed
+from fastlr.labels.classes import Y, listed
 from fastlr.labels.links import log_sigmoid, log_softmax, sigmoid, softmax
 from fastlr.support.errors import InputError, Option
 
@@ -54,9 +54,7 @@ class Task:
             classes, targets = forms.indicators(y)
             return cls(classes, exclusive=False), targets
         labels, lengths = forms.flattened(y)
-        if (
-            len(labels) > 10 * forms.MOST_CLASSES
-        ):  # the first rows show IDs up before all are sorted
+        if len(labels) > 10 * forms.MOST_CLASSES:  # IDs show long before all rows are sorted
             first, numbers = forms.distinct(labels[: 2 * forms.MOST_CLASSES])
             forms.check_classes(first, len(numbers), exclusive=False)
         classes, numbers = forms.distinct(labels)
@@ -101,10 +99,9 @@ class Task:
             return replace(self, positive=_natural_positive(self.classes)) if self.binary else self
         (number,) = self.numbers([label])
         if number is None or not self.binary:
-            these = "these are" if self.exclusive else "the rows have several labels, of"
-            raise InputError(
-                Option("positive"), f" must name one of two classes; {these} {listed(self.classes)}"
-            )
+            these = f"{len(self.classes)} {'classes' if self.exclusive else 'labels'}"
+            advice = f" must name one of two classes; these {these} are {listed(self.classes)}"
+            raise InputError(Option("positive"), advice)
         return replace(self, positive=number)
 
     def numbers(self, labels: Iterable[Any]) -> list[int | None]:
@@ -124,20 +121,14 @@ class Task:
         y, classes = forms.normalised(y), self.classes
         if forms.is_table(y):
             if self.exclusive:
-                raise InputError(
-                    Option("y"), " has several columns, but the model gives each row one class"
-                )
+                raise InputError(Y, " has several columns, but the model gives each row one class")
             targets = forms.indicators(y, classes)[1]
             if targets.shape[1] != len(classes):
-                raise InputError(
-                    Option("y"), f" has {targets.shape[1]} labels, but the model has {len(classes)}"
-                )
+                raise InputError(Y, f" has {targets.shape[1]} labels, and the model {len(classes)}")
             return targets
         labels, lengths = forms.flattened(y)
         if lengths is not None and self.exclusive:
-            raise InputError(
-                Option("y"), " has lists of labels, but the model gives each row one class"
-            )
+            raise InputError(Y, " has lists of labels, but the model gives each row one class")
         found, numbers = forms.distinct(labels)
         places = self.numbers(found)
         if unknown := [label for label, place in zip(found, places, strict=True) if place is None]:

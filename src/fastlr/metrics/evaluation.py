@@ -119,10 +119,7 @@ class Evaluation:
         self._totals["right"] += total(weights, right)
         self._totals["loss"] += total(weights, losses)
         self._sums += [*sums, total(weights, scores)]
-        ranked = (
-            weights > 0,
-            slice(task.positive, task.positive + 1) if task.binary else slice(None),
-        )
+        ranked = weights > 0, slice(task.positive, task.positive + 1) if task.binary else np.s_[:]
         self.rankings.add(scores[ranked], truth[ranked], weights[weights > 0])
         return np.where(right | (weights == 0), -1, losses)
 
@@ -170,9 +167,8 @@ class Evaluation:
         curves, weight = self.rankings.curves(), self._totals["weight"]
         if self.predictor.task.binary:
             positive = next(curves)
-            curves = iter(
-                [positive.mirrored(), positive][:: 1 if self.predictor.task.positive else -1]
-            )
+            both = [positive.mirrored(), positive]
+            curves = iter(both) if self.predictor.task.positive else reversed(both)
         return [
             {
                 "label": label,

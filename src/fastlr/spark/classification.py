@@ -81,9 +81,8 @@ class LogisticRegression(
             # Strings are hashed, with nothing learnt from the labels: a matrix like any other.
             trained = training.train_on(design, recipe, Identity(design.shape.n_columns), Holdout())
         warn_if_unfinished(trained.fit, settings)
-        predictor = replace(
-            trained.predictor, featurizer=packer.featurizer or trained.predictor.featurizer
-        )
+        featurizer = packer.featurizer or trained.predictor.featurizer
+        predictor = replace(trained.predictor, featurizer=featurizer)
         model = LogisticRegressionModel(predictor, trained.fit.gap, trained.fit.n_iter)
         model.rounds_ = design.job.rounds
         return self._copyValues(model._resetUid(self.uid))  # so that one ParamMap serves both

@@ -103,11 +103,8 @@ class SparkDesign(Design):
                 sums = _added_in_groups(sums, ceil(count / FAN_IN))
                 cleanup.callback(sums.cleanShuffleDependencies)
             total = reduce(add, sums.collect(), zero)
-        self.job.rounds.append(
-            Round(
-                getattr(task, "func", task).__name__, len(pickled), size, perf_counter() - started
-            )
-        )
+        name = getattr(task, "func", task).__name__
+        self.job.rounds.append(Round(name, len(pickled), size, perf_counter() - started))
         return total
 
 

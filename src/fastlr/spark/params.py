@@ -3,16 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from pyspark.ml.param import Param, Params, TypeConverters
-from pyspark.ml.param.shared import (
-    HasFitIntercept,
-    HasMaxIter,
-    HasProbabilityCol,
-    HasRawPredictionCol,
-    HasThreshold,
-    HasTol,
-    HasWeightCol,
-)
+from pyspark.ml.param import Param, Params, TypeConverters, shared
 
 from fastlr.solvers.fit import Settings
 from fastlr.support import rules
@@ -31,13 +22,13 @@ def setter(name: str) -> Callable[[Any, Any], Any]:
 
 
 class LogisticParams(
-    HasProbabilityCol,
-    HasRawPredictionCol,
-    HasWeightCol,
-    HasThreshold,
-    HasFitIntercept,
-    HasTol,
-    HasMaxIter,
+    shared.HasProbabilityCol,
+    shared.HasRawPredictionCol,
+    shared.HasWeightCol,
+    shared.HasThreshold,
+    shared.HasFitIntercept,
+    shared.HasTol,
+    shared.HasMaxIter,
 ):
     C = _param("C", "weight of the summed loss against the penalty; infinite for no penalty")
     l1_ratio = _param("l1_ratio", "0 for L2, 1 for L1, or a mix between")

@@ -3,18 +3,8 @@
 from typing import Any
 
 from pyspark.ml.linalg import VectorUDT
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, types
 from pyspark.sql.functions import unwrap_udt
-from pyspark.sql.types import (
-    ArrayType,
-    BooleanType,
-    DataType,
-    DoubleType,
-    FractionalType,
-    IntegralType,
-    NumericType,
-    StringType,
-)
 
 from fastlr.cells.names import find_column
 
@@ -35,7 +25,7 @@ def require_classic(frame: Any) -> None:
 def features(frame: DataFrame, name: str) -> tuple[Column, bool]:
     """The column, and whether it holds text."""
     column, kind = _find(frame, name)
-    if isinstance(kind, StringType):
+    if isinstance(kind, types.StringType):
         return column, True
     if isinstance(kind, VectorUDT):
         return unwrap_udt(column), False  # unlike vector_to_array, this keeps it sparse
@@ -45,12 +35,16 @@ def features(frame: DataFrame, name: str) -> tuple[Column, bool]:
 
 def label(frame: DataFrame, name: str) -> Column:
     column, kind = _find(frame, name)
-    if isinstance(kind, ArrayType) and isinstance(kind.elementType, NumericType | BooleanType):
-        is_fractional = isinstance(kind.elementType, FractionalType)
+    if isinstance(kind, types.ArrayType) and isinstance(
+        kind.elementType, types.NumericType | types.BooleanType
+    ):
+        is_fractional = isinstance(kind.elementType, types.FractionalType)
         return column.cast("array<double>") if is_fractional else column
-    if isinstance(kind, DoubleType | IntegralType | BooleanType | StringType):
+    if isinstance(
+        kind, types.DoubleType | types.IntegralType | types.BooleanType | types.StringType
+    ):
         return column
-    if isinstance(kind, FractionalType):
+    if isinstance(kind, types.FractionalType):
         return column.cast("double")
     raise _wrong_type(name, kind, "whole numbers, strings, booleans, or arrays of 0 and 1")
 
@@ -63,15 +57,15 @@ def declared_classes(frame: DataFrame, name: str) -> int:
 
 def weight(frame: DataFrame, name: str) -> Column:
     column, kind = _find(frame, name)
-    if isinstance(kind, NumericType):
+    if isinstance(kind, types.NumericType):
         return column.cast("double")
     raise _wrong_type(name, kind, "numbers")
 
 
-def _find(frame: DataFrame, name: str) -> tuple[Column, DataType]:
+def _find(frame: DataFrame, name: str) -> tuple[Column, types.DataType]:
     name = find_column(name, frame.columns, "the data frame")
     return frame["`" + name.replace("`", "``") + "`"], frame.schema[name].dataType
 
 
-def _wrong_type(name: str, kind: DataType, wanted: str) -> TypeError:
+def _wrong_type(name: str, kind: types.DataType, wanted: str) -> TypeError:
     return TypeError(f'column "{name}" is of type {kind.simpleString()}; it must hold {wanted}')

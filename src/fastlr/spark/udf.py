@@ -15,9 +15,7 @@ OUTPUTS = "rawPrediction", "probability", "prediction"
 def scores(predictor: Predictor, features: Column, name: str) -> Column:
     """A struct of the outputs, with arrays for vectors. `name` is the user's for `features`."""
     named = predictor.classes.dtype.kind not in "biuf"
-    prediction = (
-        "array<double>" if not predictor.task.exclusive else "string" if named else "double"
-    )
+    prediction = ("string" if named else "double") if predictor.task.exclusive else "array<double>"
     schema = f"rawPrediction array<double>, probability array<double>, prediction {prediction}"
 
     @arrow_udf(schema)  # type: ignore[call-overload]  # PySpark's stubs omit this form

@@ -58,22 +58,14 @@ class Summary:
 
     def __repr__(self) -> str:
         level = f"{100 * (1 - self.alpha):g}%"
-        titles = (
-            "coef",
-            "std error",
-            "z",
-            "p-value",
-            f"{level} lower",
-            f"{level} upper",
-            "odds ratio",
-        )
+        limits = f"{level} lower", f"{level} upper"
+        titles = "coef", "std error", "z", "p-value", *limits, "odds ratio"
         arrays = self.coef, self.std_error, self.z, self.p_value, self.lower, self.upper
         tables = np.stack([*arrays, self.odds_ratio], axis=-1).reshape(-1, len(self.names), 7)
         width, lines = max(map(len, self.names)), []
         for label, table in zip(self.classes, tables, strict=True):
-            lines.append(
-                f"{label}" if self.reference is None else f"{label} against {self.reference}"
-            )
+            against = "" if self.reference is None else f" against {self.reference}"
+            lines.append(f"{label}{against}")
             lines.append(" " * width + "".join(f"{title:>12}" for title in titles))
             for name, row in zip(self.names, table, strict=True):
                 lines.append(f"{name:<{width}}" + "".join(f"{value:12.4g}" for value in row))
@@ -98,9 +90,8 @@ def summarise(
             "summary does not apply: the classes are separable, so the likelihood has no maximum"
         )
     point = problem.evaluate(polished.coefficients)
-    if (
-        problem.evaluate(start).objective * (1 - GAP_ALLOWANCE * gap - 1e-9) > point.objective
-    ).any():
+    least = problem.evaluate(start).objective * (1 - GAP_ALLOWANCE * gap - 1e-9)
+    if (least > point.objective).any():
         raise ValueError(
             "the model is not the fit of these rows; give summary the X, y, sample_weight and "
             "offset that fit was given"

@@ -80,9 +80,7 @@ def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Desi
     loose = replace(settings, tol=FOLD_SLACK * settings.tol)
     # Classes weigh as they do in training, or the choice of C would work to undo that.
     helds = [pipeline.class_weighted(fold.held) for fold in folds]
-    best = search(
-        folds, loose, grid, lambda trial: by_log_loss(recipe.task, helds[trial.fold], trial.margins)
-    )
+    best = search(folds, loose, grid, partial(by_log_loss, recipe.task, helds))
     # Where each fold has scaled the columns its own way, the dual is quicker from scratch.
     rescaled = whole.change and holdout.validation is None and not settings.l1_ratio
     start = None if rescaled and not whole.design.start_share else best.coefficients
@@ -126,9 +124,8 @@ class Pipeline:
             if holdout.default and cv > 1 and share < 1 / cv:  # one fold has all that can be held
                 holdout = replace(holdout, cv=(cv := 1 / cv))
             share /= min(cv, 1)
-        design, splits = split(
-            holdout, self.design, recipe.task, self.featurizer, recipe.settings.seed
-        )
+        task, seed = recipe.task, recipe.settings.seed
+        design, splits = split(holdout, self.design, task, self.featurizer, seed)
         folds = []
         for each in splits:
             held = design.gathered(partial(_held, each, share))
@@ -164,9 +161,8 @@ class Pipeline:
                 outcomes.logits *= scale
             if target := as_target(threshold):
                 # A fold that never saw a label ranks its positives last, and would say yes to all.
-                known = [
-                    np.where(*fold, np.nan) * scale for fold in zip(learnt, margins, strict=True)
-                ]
+                pairs = zip(learnt, margins, strict=True)
+                known = [np.where(seen, logits, np.nan) * scale for seen, logits in pairs]
                 threshold = thresholds(Outcomes.of(task, helds, known), target)
             scores: dict[str, Any] = {"rows": len(outcomes.weights), "folds": len(folds)}
             validation = scores | outcomes.summary(threshold)
@@ -182,9 +178,8 @@ def held_share(design: Design) -> float:
     if design.room == inf:
         return inf
     scores = shape.n_rows * (BYTES_PER_HELD_ROW + BYTES_PER_MARGIN * shape.n_lanes)
-    return min(
-        HELD_SHARE * design.room / (2 * shape.bytes_to_fit + scores), MOST_HELD / shape.n_rows
-    )
+    needed = 2 * shape.bytes_to_fit + scores
+    return min(HELD_SHARE * design.room / needed, MOST_HELD / shape.n_rows)
 
 
 def _trained(split: Split, block: Block) -> Block:

@@ -112,8 +112,9 @@ def search(folds: Sequence[Fold], settings: Settings, grid: Grid, judge: Judge) 
     return best
 
 
-def by_log_loss(task: Task, held: Block, margins: np.ndarray) -> np.ndarray:
-    outcomes = Outcomes.of(task, [held], [margins])
+def by_log_loss(task: Task, helds: Sequence[Block], trial: Trial) -> np.ndarray:
+    """The judge of folds that hold out these rows."""
+    outcomes = Outcomes.of(task, [helds[trial.fold]], [trial.margins])
     return -outcomes.mean(outcomes.losses())
 
 
