@@ -18,6 +18,7 @@ TEXTS = {
     "mr": (0.805, 0.427),
     "waimai_10k": (0.893, 0.271),
     "chnsenticorp_htl": (0.910, 0.224),
+    "naver_korean": (0.856, None),
     "sst5": (0.420, None),
     "banking77": (0.910, None),
     "newsgroups20": (0.860, None),

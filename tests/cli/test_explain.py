@@ -20,7 +20,7 @@ def test_no_text_gives_the_strongest_features(run):
     model = fastlr.load("reviews.fastlr")
     lines = run("explain reviews.fastlr --top 3 --class positive").out.splitlines()
     assert lines[0] == "positive" and len(lines) == 4
-    assert lines[1].split(None, 1)[1] == model.feature_names()[model.coef_.argmax()]
+    assert lines[1].split(None, 1)[1] == model.strongest_features(1)["positive"][0][0]
     assert run("explain reviews.fastlr").out.count("\n") == 2 * 11 + 1
 
 

@@ -92,7 +92,9 @@ def test_text_is_scaled_and_calibrated_as_in_memory(classes):
     parameters = {"tol": 1e-8, "char_grams": False, "C": 3}
     model = from_disk(TextClassifier(**parameters), "reviews.csv", weight="w")
     expected = TextClassifier(**parameters).fit(frame.review, frame.label, frame.w)
-    np.testing.assert_allclose(model.featurizer_.scale, expected.featurizer_.scale, rtol=1e-5)
+    for name in "scale", "unseen_scale", "names":
+        found, wanted = (each.featurizer_.state()[name] for each in (model, expected))
+        np.testing.assert_allclose(found, wanted, rtol=1e-5)
     np.testing.assert_allclose(model.coef_, expected.coef_, atol=2e-3)
     assert model.logit_scale_ == pytest.approx(expected.logit_scale_, rel=0.25)
     model.save("m.fastlr")

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.preprocessing import normalize
 
 from fastlr import LogisticRegression, TextClassifier, TextVectorizer
+from fastlr.training.folds import Holdout, split
 
 TEXTS, MOODS = reviews(400)
 UNSEEN, TRUTH = reviews(2000, seed=1)
@@ -36,10 +39,11 @@ def test_the_model_is_the_recipe(case):
     X = recipe(TEXTS, labels, scaled=case != "one rare class")
     expected = LogisticRegression(C=20, tol=1e-10).fit(X, labels).decision_function(X)
     model = TextClassifier(tol=1e-10).fit(TEXTS, labels)
-    assert_allclose(model.decision_function(TEXTS) / model.logit_scale_, expected, atol=1e-3)
+    margins = (model.decision_function(TEXTS) - model.logit_shift_) / model.logit_scale_
+    assert_allclose(margins, expected, atol=1e-3)
 
 
-def test_calibration_lowers_the_log_loss_and_moves_no_label():
+def test_calibration_lowers_the_log_loss():
     noisy = reviews(1500, noise=0.5)
     texts, truth = reviews(2000, seed=1, noise=0.5)
     plain, model = (TextClassifier(calibrate=flag).fit(*noisy) for flag in (False, True))
@@ -49,6 +53,50 @@ def test_calibration_lowers_the_log_loss_and_moves_no_label():
         < log_loss(truth, plain.predict_proba(texts)) - 0.05
     )
     assert model.validation_["accuracy"] == pytest.approx(model.score(texts, truth), abs=0.07)
+
+
+def noise(n, seed=0):
+    random = np.random.default_rng(seed)
+    return [" ".join(f"w{k}" for k in row) for row in random.zipf(1.2, (n, 15))]
+
+
+@pytest.mark.parametrize("rates", [[0.8, 0.2], [0.7, 0.2, 0.1]])
+def test_texts_that_say_nothing_get_the_base_rates(rates):
+    labels = np.random.default_rng(1).choice(len(rates), 3000, p=rates)
+    chances = TextClassifier().fit(noise(3000), labels).predict_proba(noise(500, seed=2))
+    assert abs(chances - rates).mean() < 0.025
+
+
+def test_one_known_word_among_unseen_ones_says_little():
+    model = TextClassifier().fit(TEXTS, MOODS)
+    alone, lost = model.decision_function(["awful", "awful " + " ".join(noise(5))])
+    nothing = model.decision_function([""])[0]
+    assert 0 < (lost - nothing) / (alone - nothing) < 0.3
+
+
+def test_a_saved_model_spells_nothing_that_one_text_alone_said(tmp_path):
+    secret = "my card is 4929173605581234"
+    model = TextClassifier().fit([*TEXTS, secret], [*MOODS, "bad"])
+    model.save(tmp_path / "m.fastlr")
+    for saved in (tmp_path / "m.fastlr").read_bytes(), pickle.dumps(model):
+        assert b"awful" in saved and not any(part in saved for part in (b"4929173", b"[4929]"))
+    why = model.explain(secret)
+    assert dict(why)["4929173605581234"] < 0
+    assert why.intercept + sum(share for _, share in why) == pytest.approx(why.logit, abs=1e-6)
+    strongest = model.strongest_features(1000)["bad"]
+    assert not any(name.startswith(("#", "[")) for name, _ in strongest)
+
+
+def test_held_out_texts_stay_so_when_a_few_are_added():
+    texts, labels = noise(1020), np.arange(1020) % 3
+
+    def held(n):
+        data = TextClassifier()._data(texts[n::-1], labels[n::-1], None)
+        _, (fold,) = split(Holdout(cv=0.2), data.design, data.task, data.featurizer, seed=0)
+        return {texts[n - row] for row in np.flatnonzero(fold.counts(data.design.block)[1])}
+
+    before = held(999)
+    assert len(before & held(1019)) > 0.95 * len(before) > 180
 
 
 def test_with_few_rows_the_scale_stays_at_one():
@@ -64,13 +112,14 @@ def test_random_labels_get_no_credit_out_of_fold(copies):
         labels = random.integers(0, 2, 600).tolist()
         models.append(TextClassifier(cv=3).fit(texts * copies, labels * copies))
     assert np.mean([model.validation_["accuracy"] for model in models]) < 0.54
-    assert np.mean([model.logit_scale_ for model in models]) < 0.2
+    fresh = [" ".join(f"w{k}" for k in random.integers(0, 3000, 20)) for _ in range(600)]
+    assert np.mean([model.decision_function(fresh).std() for model in models]) < 0.19
 
 
 def test_a_fold_is_what_a_model_of_its_own_rows_would_be():
     options = {"weighting": "binary", "calibrate": False}  # idf alone is learnt from all texts
-    split = np.arange(300), np.arange(300, 400)
-    model = TextClassifier(cv=[split], **options).fit(TEXTS, MOODS)
+    fold = np.arange(300), np.arange(300, 400)
+    model = TextClassifier(cv=[fold], **options).fit(TEXTS, MOODS)
     apart = TextClassifier(**options).fit(TEXTS[:300], MOODS[:300])
     expected = log_loss(MOODS[300:], apart.predict_proba(TEXTS[300:]))
     assert model.validation_["log_loss"] == pytest.approx(expected, rel=0.02)

@@ -119,6 +119,17 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     def logit_scale_(self, scale: float) -> None:
         self.predictor_ = replace(self.predictor_, logit_scale=float(scale))
 
+    @property
+    def logit_shift_(self) -> np.ndarray:
+        """What calibration then adds to each lane's."""
+        shift = self.predictor_.logit_shift
+        return np.zeros(self.predictor_.task.n_lanes) if shift is None else shift
+
+    @logit_shift_.setter
+    def logit_shift_(self, shift: Any) -> None:
+        lanes = self.predictor_.task.n_lanes
+        self.predictor_ = replace(self.predictor_, logit_shift=np.broadcast_to(shift, lanes))
+
     def _input(self, X: Any, featurizer: Featurizer) -> Any:
         """`X` as the featuriser takes it."""
         return X

@@ -176,7 +176,7 @@ class MatrixClassifier(Classifier):
             solver="saga" if l1_ratio else "lbfgs",
         )
         coefficients = predictor.coefficients[:, lanes] * predictor.logit_scale
-        model.coef_, model.intercept_ = coefficients[:-1].T.copy(), coefficients[-1].copy()
+        model.coef_, model.intercept_ = coefficients[:-1].T.copy(), predictor.intercepts[lanes]
         model.classes_ = classes.copy()
         model.n_iter_ = np.array([max(len(self.__dict__.get("history_", ())) - 1, 0)], np.int32)
         return _describe(model, predictor.featurizer)

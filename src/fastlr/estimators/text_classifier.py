@@ -21,7 +21,7 @@ class TextClassifier(TextInput, Classifier):
     C : float or "auto", default=20.0
         "auto" takes the value from 1 to 1,000 with the least held-out log loss.
     calibrate : bool, default=True
-        Find, on held-out texts, the multiplier of the logits that gives the least log loss.
+        Find, on held-out texts, the scale and shift of the logits that give the least log loss.
     cv : int, float, splitter or list of (train, test), default=None
         None holds out a fifth of the texts, or uses folds if `C` or `threshold` needs them. With
         None or a number, copies of one text are held out together.
@@ -36,8 +36,8 @@ random_state, n_jobs
 
     Attributes
     ----------
-    logit_scale_ : float
-        The calibration's multiplier: logits are this times the margins of `coef_` and `intercept_`.
+    logit_scale_, logit_shift_ : float, and array shaped as `intercept_`
+        The logits are the margins of `coef_` and `intercept_`, times the first, plus the second.
     featurizer_ : TextFeaturizer
     coef_, intercept_, classes_, gap_, solver_, n_iter_, history_, C_, threshold_, validation_
         As in `LogisticRegression`.
@@ -47,4 +47,5 @@ random_state, n_jobs
     l1_ratio: float = 0.0
     calibrate: bool = True
 
+    _classifying = True
     _auto_Cs = np.logspace(0, 3, 7)

@@ -25,14 +25,17 @@ class TextInput:
     n_jobs: int | None = None
 
     _takes = "text"
+    _classifying = False
 
     def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TextFeaturizer, Matrix]:
-        featurizer, matrix = TextFeaturizer.fit(X, TextOptions.of(self), self.n_jobs, weights)
+        options = TextOptions.of(self, self._classifying)
+        featurizer, matrix = TextFeaturizer.fit(X, options, self.n_jobs, weights)
         featurizer.options.check_yield(matrix.nnz)
         return featurizer, matrix
 
     def _fit_featurizer(self, batches: Batches, n_jobs: int) -> TextFeaturizer:
-        featurizer = TextFeaturizer.fit_batches(batches(), TextOptions.of(self), n_jobs)
+        options = TextOptions.of(self, self._classifying)
+        featurizer = TextFeaturizer.fit_batches(batches(), options, n_jobs)
         featurizer.options.check_yield(featurizer.n_features)
         return featurizer
 
@@ -46,16 +49,17 @@ class TextVectorizer(TextInput, Transformer, auto_wrap_output_keys=None):  # typ
     """Turns texts in any script into a float32 SciPy CSR matrix of n-gram features.
 
     Texts are an iterable of `str`, or a pandas, Polars or Arrow column; a missing one is empty.
-    A text given as a list of `str` is taken as already split into tokens.
+    A text given as a list of `str` is taken as already split into tokens. A row of one cell is
+    that cell's text, unless the texts that were fitted were lists of tokens.
 
     Parameters
     ----------
     ngram_range : (int, int), default=(1, 2)
         The fewest and most tokens in a feature. In scripts written without spaces each character
-        is a token, and there a range that ends at 2 also takes runs of 3.
+        is a token, and there a range that ends at 2 also takes runs of 3 (of 4 in Thai).
     char_grams : bool or "auto", default="auto"
         Whether to add each word's character 4-grams. "auto" adds them when most texts have at
-        most 500 characters.
+        most 500 characters. Unless it is False, Korean words get grams of 1 to 3 syllables.
     min_df : int or float, default=1
         Drop the features found in fewer texts than this number or, if a float, this share.
     weighting : {"tfidf", "count", "binary"}, default="tfidf"

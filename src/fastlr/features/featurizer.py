@@ -1,6 +1,6 @@
 """What every featuriser offers, so that its callers need not know which one they hold."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -28,12 +28,12 @@ def weighted(batch: Any) -> Weighted:
     return batch if isinstance(batch, Weighted) else Weighted(batch, None)
 
 
-class Contribution(NamedTuple):
-    """A feature or phrase, its share of a margin, and each (start, end) where a text has it."""
+class Parts(NamedTuple):
+    """Features or phrases, their shares of a margin, and their (start, end) in a text."""
 
-    name: str
-    share: float
-    spans: list[tuple[int, int]]
+    names: list[str]
+    shares: np.ndarray
+    spans: Mapping[str, list[tuple[int, int]]]
 
 
 class Featurizer(Protocol):
@@ -70,12 +70,15 @@ class Featurizer(Protocol):
         """One row, as `explain` takes it, in the form that `transform` takes."""
         return row
 
-    def explain(self, row: Any, column_weights: np.ndarray) -> list[Contribution]:
+    def explain(self, row: Any, column_weights: np.ndarray) -> Parts:
         """The parts of one row's product with `column_weights`."""
         columns, values = self.transform(self.as_batch(row)).row(0)
         shares = values * column_weights[columns]
-        named = zip(self.names(columns[shares != 0]), shares[shares != 0].tolist(), strict=True)
-        return [Contribution(name, share, []) for name, share in named]
+        return Parts(self.names(columns[shares != 0]), shares[shares != 0], {})
+
+    def folded(self, column_weights: np.ndarray) -> np.ndarray:
+        """The weights as people would read them, with fragments' added to their wholes'."""
+        return column_weights
 
     def row_keys(self, matrix: Matrix) -> np.ndarray:
         """64 bits for each row of a transformed matrix, equal for copies of one row."""

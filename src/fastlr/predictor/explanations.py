@@ -1,6 +1,7 @@
 """Why a model answers as it does: its strongest features, and each one's share of a logit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,9 +30,9 @@ class Explanation(list[Share]):
         intercept: float,
         logit: float,
         probability: float,
-        spans: dict[str, list[tuple[int, int]]],
+        spans: Mapping[str, list[tuple[int, int]]],
     ) -> None:
-        super().__init__(sorted(shares, key=lambda part: -abs(part.share)))
+        super().__init__(shares)
         self.label, self.intercept, self.logit = label, intercept, logit
         self.probability, self.spans = probability, spans
 
@@ -51,14 +52,17 @@ class Explanation(list[Share]):
 def strongest_features(
     predictor: Predictor, n: int = 10, labels: Iterable[Any] | None = None
 ) -> dict[Any, list[tuple[str, float]]]:
-    """For each class, or each of `labels`, up to `n` features and their weight towards it."""
+    """For each class, or each of `labels`, up to `n` features and their weight towards it.
+
+    A text's are words and phrases: a character gram's weight goes to the words that have it.
+    """
     if not isinstance(n, int | np.integer) or n < 0:
         raise ValueError(f"the number of features must be 0 or more, not {n!r}")
     strongest, classes = {}, predictor.classes.tolist()
     numbers = range(len(classes)) if labels is None else map(predictor.task.number, labels)
     for number in numbers:
         lane, factor = _lane(predictor, number)
-        weights = predictor.coefficients[:-1, lane] * factor
+        weights = predictor.featurizer.folded(predictor.coefficients[:-1, lane] * factor)
         best = np.flatnonzero(weights > 0)
         if n < len(best):
             best = np.sort(best[np.argpartition(-weights[best], n)[:n]])
@@ -76,7 +80,9 @@ def contributions(
     That is by default the positive of two classes, and otherwise each row's likeliest.
     """
     matrix = predictor.featurizer.transform(data, n_jobs)
-    numbers = _chosen(predictor, matrix.margins(predictor.coefficients), label)
+    numbers = _chosen(
+        predictor, predictor.calibrated(matrix.margins(predictor.coefficients)), label
+    )
     indptr, columns = matrix.indptr, matrix.indices
     if indptr is None:
         indptr = np.arange(matrix.n_rows + 1) * matrix.n_columns
@@ -95,14 +101,18 @@ def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
         raise ValueError(f"explain takes one row, not {len(logits)}; contributions takes many")
     numbers = _chosen(predictor, logits, label)
     lane, factor = _lane(predictor, int(numbers[0]))
-    parts = predictor.featurizer.explain(row, predictor.coefficients[:-1, lane])
+    names, shares, spans = predictor.featurizer.explain(row, predictor.coefficients[:-1, lane])
+    order = np.argsort(-abs(shares), kind="stable")
+    pairs = zip(
+        map(names.__getitem__, order.tolist()), (factor * shares[order]).tolist(), strict=True
+    )
     return Explanation(
-        (Share(part.name, factor * part.share) for part in parts),
+        map(partial(tuple.__new__, Share), pairs),  # as `Share._make`, at the speed of C
         label=predictor.classes[numbers].tolist()[0],
-        intercept=float(factor * predictor.coefficients[-1, lane]),
+        intercept=float(np.sign(factor) * predictor.intercepts[lane]),
         logit=float(np.sign(factor) * logits[0, lane]),
         probability=float(predictor.probabilities(logits)[0, numbers[0]]),
-        spans={part.name: part.spans for part in parts if part.spans},
+        spans=spans,
     )
 
 

@@ -29,6 +29,7 @@ class Predictor:
     task: Task
     featurizer: Featurizer
     logit_scale: float = 1.0
+    logit_shift: np.ndarray | None = None  # for each lane, added to the scaled margins
     threshold: Any = None  # see `Task.checked_threshold`
     # Where the training file had things, and how it was read, so that later files are read alike.
     text_column: str | None = None
@@ -44,6 +45,11 @@ class Predictor:
             raise ValueError("the coefficients do not fit the features")
         if not 0 < self.logit_scale < np.inf:
             raise ValueError(f"the logit scale must be positive, not {self.logit_scale!r}")
+        if (shift := self.logit_shift) is not None:
+            shift = np.array(shift, np.float64)
+            if shift.shape != (task.n_lanes,) or not np.isfinite(shift).all():
+                raise ValueError(f"the logit shift must be {task.n_lanes} finite numbers")
+            object.__setattr__(self, "logit_shift", shift)
         object.__setattr__(self, "coefficients", np.require(coefficients, np.float64, ["C", "A"]))
         object.__setattr__(self, "threshold", task.checked_threshold(self.threshold))
 
@@ -56,6 +62,12 @@ class Predictor:
         return len(self.coefficients) - 1
 
     @property
+    def intercepts(self) -> np.ndarray:
+        """The logits of a row with no features."""
+        shift = 0 if self.logit_shift is None else self.logit_shift
+        return self.logit_scale * self.coefficients[-1] + shift
+
+    @property
     def input(self) -> str:
         return self.featurizer.input
 
@@ -64,12 +76,18 @@ class Predictor:
 
     def logits(self, data: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
         """Rows × lanes."""
-        logits = self.featurizer.margins(data, self.coefficients, n_jobs)
-        if self.logit_scale != 1:
-            logits *= self.logit_scale
+        logits = self.calibrated(self.featurizer.margins(data, self.coefficients, n_jobs))
         if offset is not None:
             logits += per_lane(offset, logits.shape)
         return logits
+
+    def calibrated(self, margins: np.ndarray) -> np.ndarray:
+        """The logits of these margins, in their place."""
+        if self.logit_scale != 1:
+            margins *= self.logit_scale
+        if self.logit_shift is not None:
+            margins += self.logit_shift
+        return margins
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """Rows × classes."""

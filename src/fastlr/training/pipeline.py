@@ -1,4 +1,4 @@
-"""From rows, wherever they are, to a fit with its C, logit scale, thresholds and scores."""
+"""From rows, wherever they are, to a fit with its C, calibration, thresholds and scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from fastlr.metrics.outcomes import Outcomes
 from fastlr.predictor import Predictor
 from fastlr.solvers.fit import Fit, Settings
 from fastlr.training import weights
-from fastlr.training.calibration import logit_scale
+from fastlr.training.calibration import Calibration, calibrate
 from fastlr.training.folds import Holdout, Split, split
 from fastlr.training.search import Choice, Fold, Grid, by_log_loss, refit, search
 from fastlr.training.start import sample_start
@@ -144,30 +144,42 @@ class Pipeline:
             start=sample_start(rows.design, first),
         )
 
+    def calibration(self, folds: Sequence[Fold], margins: Sequence[np.ndarray]) -> Calibration:
+        helds = [self.class_weighted(fold.held) for fold in folds]
+        learnt = np.all([fold.learnt for fold in folds], axis=0)
+        trained = np.sum([fold.design.label_weights for fold in folds], axis=0)
+        return calibrate(Outcomes.of(self.recipe.task, helds, margins), learnt, trained)
+
     def finish(
         self, whole: Prepared, choice: Choice, folds: Sequence[Fold], margins: Sequence[np.ndarray]
     ) -> Trained:
-        """Add the logit scale, the thresholds and the scores that held-out margins give."""
-        task, scale, threshold, validation = self.recipe.task, 1.0, self.recipe.threshold, None
+        """Add the calibration, the thresholds and the scores that held-out margins give."""
+        task, threshold, validation = self.recipe.task, self.recipe.threshold, None
+        calibration = Calibration()
         if folds:
             helds = [fold.held for fold in folds]
             outcomes = Outcomes.of(task, helds, margins)
             if not len(outcomes.weights):
                 raise ValueError("there are no held-out rows that have weight")
-            learnt = [np.minimum(*fold.design.label_weights) > 0 for fold in folds]
             if self.recipe.calibrate:
-                weighted = Outcomes.of(task, list(map(self.class_weighted, helds)), margins)
-                scale = logit_scale(weighted, np.all(learnt, axis=0))
-                outcomes.logits *= scale
+                calibration = self.calibration(folds, margins)
+                outcomes.logits = calibration.logits(outcomes.logits)
             if target := as_target(threshold):
                 # A fold that never saw a label ranks its positives last, and would say yes to all.
-                pairs = zip(learnt, margins, strict=True)
-                known = [np.where(seen, logits, np.nan) * scale for seen, logits in pairs]
+                known = [
+                    np.where(fold.learnt, calibration.logits(own), np.nan)
+                    for fold, own in zip(folds, margins, strict=True)
+                ]
                 threshold = thresholds(Outcomes.of(task, helds, known), target)
             scores: dict[str, Any] = {"rows": len(outcomes.weights), "folds": len(folds)}
             validation = scores | outcomes.summary(threshold)
         predictor = Predictor(
-            choice.fit.coefficients, task, whole.featurizer, logit_scale=scale, threshold=threshold
+            choice.fit.coefficients,
+            task,
+            whole.featurizer,
+            logit_scale=calibration.scale,
+            logit_shift=calibration.shift,
+            threshold=threshold,
         )
         return Trained(predictor, choice.fit, choice.C, choice.l1_ratio, validation)
 

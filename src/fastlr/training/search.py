@@ -30,6 +30,11 @@ class Fold(NamedTuple):
     unsampled: Design | None = None  # if the design's negatives are a sample, what stands for all
     start: np.ndarray | None = None  # coefficients to go on from at the first C
 
+    @property
+    def learnt(self) -> np.ndarray:
+        """Whether each lane has both positive and negative rows to train on."""
+        return np.minimum(*self.design.label_weights) > 0
+
 
 class Trial(NamedTuple):
     """One fold fitted at one point of the grid."""

@@ -6,7 +6,7 @@ from scipy import sparse
 from fastlr.data.design import MemoryDesign
 from fastlr.data.matrix import Matrix
 from fastlr.features.text import naive_bayes
-from fastlr.features.text.counts import count_documents, rescaled
+from fastlr.features.text.counts import Scaling, count_documents, rescaled
 from fastlr.labels.task import Task
 
 
@@ -26,8 +26,10 @@ def test_naive_bayes_scales_match_the_dense_formula(weighted, counts_per_pass, m
     counts = members @ (matrix.to_scipy().toarray() != 0)
     logs = np.log1p(counts / (4 * counts.sum(axis=1, keepdims=True) / counts.sum()))
     design = MemoryDesign(task.block(classes, matrix, weights), n_jobs=2)
-    expected = counts.any(axis=0) + logs.max(axis=0) - logs.mean(axis=0)
-    assert_allclose(naive_bayes.column_factors(design, task), expected, rtol=1e-5)
+    factors, rarest = naive_bayes.column_factors(design, task)
+    assert rarest == pytest.approx(1 + 3 / 4 * logs.max(axis=0)[counts.any(axis=0)].min())
+    expected = np.where(counts.any(axis=0), 1 + logs.max(axis=0) - logs.mean(axis=0), rarest)
+    assert_allclose(factors, expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -39,4 +41,4 @@ def test_indices_out_of_range_are_refused(field, value):
     with pytest.raises(ValueError, match="out of range"):
         count_documents(matrix, np.arange(2000), None, np.zeros(1000))
     with pytest.raises(ValueError, match="out of range"):
-        rescaled(matrix, np.ones(1000, np.float32), True)
+        rescaled(matrix, Scaling(np.ones(1000, np.float32), 1.0, True))

@@ -9,10 +9,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from fastlr.data.block import labelled
+from fastlr.features.featurizer import Weighted
 from fastlr.features.text import TextFeaturizer, TextOptions
-from fastlr.features.text.counts import rescaled
+from fastlr.features.text.counts import Scaling
 
 MIXED = ["Not good, NOT GOOD at all :(", "这家店不好吃 ＧＯＯＤ！", "", "café don’t 👍🏽 goodness"]
+MIXED += ["정말 맛있어요 10점ㅋㅋ", "ไม่อร่อยเลย"]
 RECIPES = [
     TextOptions(),
     TextOptions((1, 3), char_grams=False, min_df=2, weighting="count"),
@@ -20,6 +23,9 @@ RECIPES = [
     TextOptions(n_features=64),
     TextOptions(n_features=4096),
     TextOptions(n_features=2**14, min_df=2, weighting="count"),
+    TextOptions(classifying=True),
+    TextOptions(min_df=2, classifying=True),
+    TextOptions(n_features=2**14, min_df=2, classifying=True),
 ]
 
 
@@ -128,7 +134,7 @@ def test_a_weight_counts_as_copies():
     texts, weights = prose(30), np.arange(30.0) % 4
     weighted, _ = TextFeaturizer.fit(texts, TextOptions(), sample_weight=weights)
     repeated, _ = TextFeaturizer.fit(np.repeat(texts, weights.astype(int)), TextOptions())
-    idf = [dict(zip(all_names(f), f.scale, strict=True)) for f in (weighted, repeated)]
+    idf = [dict(zip(all_names(f), f.scaling.columns, strict=True)) for f in (weighted, repeated)]
     assert idf[0] == idf[1]
 
 
@@ -136,14 +142,52 @@ def test_a_weight_counts_as_copies():
 def test_scaled_columns(options):
     texts = prose(100)
     featurizer, matrix = TextFeaturizer.fit(texts, options)
-    factors = np.random.default_rng(0).integers(0, 4, featurizer.n_features)
-    expected = matrix.to_scipy().toarray() * factors
-    if options.weighting == "tfidf":
-        expected /= np.maximum(np.linalg.norm(expected, axis=1, keepdims=True), 1e-30)
-    direct = rescaled(matrix, factors.astype(np.float32), options.unit_rows)
-    for found in direct, featurizer.scaled(factors).transform(texts):
-        assert_allclose(found.to_scipy().toarray(), expected, atol=1e-6)
+    factors = np.random.default_rng(0).integers(1, 4, featurizer.n_features).astype(np.float32)
+    scaled, change = featurizer.scaled(Scaling(factors, 2.0, options.unit_rows))
     assert_same_matrix(featurizer.transform(texts), matrix)
+    texts += prose(20, seed=1)
+    matrix = featurizer.transform(texts)
+    given = matrix.to_scipy().toarray().astype(float)
+    expected = given * factors
+    if options.weighting == "tfidf":
+        unseen = 1 - (given**2).sum(axis=1, keepdims=True)
+        expected /= np.sqrt((expected**2).sum(axis=1, keepdims=True) + 2.0**2 * unseen)
+    for found in change(labelled(matrix, np.zeros(120))).matrix, scaled.transform(texts):
+        assert_allclose(found.to_scipy().toarray(), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("min_df", "n_features"), [(1, None), (2, None), (2, 2**20)])
+def test_unseen_features_count_in_a_rows_length_as_the_rarest_would(min_df, n_features):
+    options = TextOptions((1, 1), False, min_df, n_features=n_features, classifying=True)
+    featurizer, matrix = TextFeaturizer.fit(["a", "a rare", "a"], options)
+    rarest = 1 + np.log(4 / 2)
+    assert matrix.row(1)[1][0] == pytest.approx(1 / np.hypot(1, rarest))
+    found = featurizer.transform(["a new new other"]).to_scipy().sum()
+    assert found == pytest.approx(1 / np.linalg.norm([1, rarest * (1 + np.log(2)), rarest]))
+
+
+def test_only_what_several_texts_hold_is_named():
+    texts, options = ["my card 4111", "my bill", "card 5222"], TextOptions(classifying=True)
+    for weights in None, np.array([0.1, 5.0, 0.1]):
+        whole = TextFeaturizer.fit(texts, options, sample_weight=weights)[0]
+        batches = [
+            Weighted([t], weights if weights is None else weights[[k]]) for k, t in enumerate(texts)
+        ]
+        for featurizer in whole, TextFeaturizer.fit_batches(batches, options):
+            named = {name for name in all_names(featurizer) if not name.startswith("#")}
+            assert named == {"my", "[ my ]", "card", "[ car]", "[card]", "[ard ]"}
+    assert "4111" in whole.explain(texts[0], np.ones(whole.n_features)).names
+
+
+def test_folded_weights_are_the_shares_of_lone_words():
+    featurizer, _ = TextFeaturizer.fit([*MIXED, "goods 맛있다"] * 2, TextOptions(classifying=True))
+    weights, names = random_weights(featurizer)[:-1, 0], all_names(featurizer)
+    folded = dict(zip(names, featurizer.folded(weights), strict=True))
+    for word in "good", "goodness", "맛있어요":
+        row = featurizer.transform([word]).to_scipy().toarray()[0]
+        assert folded[word] * row[names.index(word)] == pytest.approx(row @ weights, rel=1e-5)
+    assert folded["not good"] == weights[names.index("not good")]
+    assert folded["[good]"] == 0
 
 
 @pytest.mark.parametrize("options", RECIPES)
@@ -151,17 +195,24 @@ def test_shares_add_up_to_the_margin(options):
     featurizer, _ = TextFeaturizer.fit(prose(50) + MIXED * 2, options)
     weights = random_weights(featurizer)
     for text in [*MIXED, "unheard of", ["not", "good"], " ".join(prose(100))]:
-        shares = [part.share for part in featurizer.explain(text, weights[:-1, 0])]
+        shares = featurizer.explain(text, weights[:-1, 0]).shares
         margin = featurizer.margins([text], weights)[0, 0]
         assert sum(shares) + weights[-1, 0] == pytest.approx(margin, abs=1e-9)
-        assert shares == sorted(shares, key=abs, reverse=True)
+
+
+def test_a_long_text_has_every_span_once():
+    text = " ".join(prose(200))
+    featurizer, _ = TextFeaturizer.fit([text], TextOptions(char_grams=True))
+    spans = featurizer.explain(text, np.ones(featurizer.n_features)).spans
+    assert sum(map(len, spans.values())) == 2 * len(text.split()) - 1
+    assert all(" ".join(text[a:b].split()) == name for name in spans for a, b in spans[name])
 
 
 def test_character_grams_are_folded_into_their_words():
     options = TextOptions(char_grams=True, weighting="count")
     featurizer, _ = TextFeaturizer.fit(["not good"], options)
-    parts = featurizer.explain("not good, goods", np.ones(featurizer.n_features))
-    shares = {part.name: part.share for part in parts}
+    names, values, _ = featurizer.explain("not good, goods", np.ones(featurizer.n_features))
+    shares = dict(zip(names, values, strict=True))
     assert shares == {"not": 1 + 2, "good": 1 + 3, "not good": 1, "goods": 2}
 
 
@@ -169,8 +220,8 @@ def test_character_grams_are_folded_into_their_words():
 def test_spans_point_into_the_original_text(n_features):
     text = "👍 Straße  ﬁne Cafe\u0301 好吃 STRASSE"
     featurizer, _ = TextFeaturizer.fit([text], TextOptions(n_features=n_features))
-    parts = featurizer.explain(text, np.ones(featurizer.n_features))
-    found = {part.name: [text[start:end] for start, end in part.spans] for part in parts}
+    spans = featurizer.explain(text, np.ones(featurizer.n_features)).spans
+    found = {name: [text[start:end] for start, end in places] for name, places in spans.items()}
     assert found["strasse"] == ["Straße", "STRASSE"]
     assert found["fine café"] == ["ﬁne Cafe\u0301"]
     assert found["好吃"] == ["好吃"]
@@ -180,8 +231,9 @@ def test_spans_point_into_the_original_text(n_features):
     "damage",
     [
         lambda state: state.pop("keys"),
-        lambda state: state.update(tokenizer=2),
+        lambda state: state.update(tokenizer=3),
         lambda state: state.update(options=[]),
+        lambda state: state.update(unseen_scale=np.nan),
         lambda state: state["options"].update(ngram_range=[1, 10**6]),
         lambda state: state["options"].update(n_features=5),
         lambda state: state.update(keys=state["keys"][:-1]),

@@ -1,4 +1,5 @@
 import sys
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,32 @@ def test_every_container_gives_the_same_matrix(container):
 
 @pytest.mark.parametrize("container", [pd.Series, pl.Series, pa.array])
 def test_columns_of_tokens(container):
-    assert fitted(container(TOKENS)) == fitted(["not good", "", ["好吃"]])
+    assert fitted(container(TOKENS)) == fitted([["not", "good"], "", ["好吃"]])
+    assert "好吃" in fitted(TOKENS)[0] and "好" not in fitted(TOKENS)[0]
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        lambda texts: [(text,) for text in texts],
+        lambda texts: [deque([text]) for text in texts],
+        lambda texts: np.array(texts, object)[:, None],
+        lambda texts: pd.DataFrame({"text": texts}),
+        lambda texts: pl.DataFrame({"text": texts}),
+        lambda texts: pa.table({"text": texts}),
+    ],
+)
+def test_rows_of_one_cell_are_texts(container):
+    assert fitted(container(TEXTS)) == fitted(TEXTS)
+
+
+def test_a_lone_string_is_a_token_to_a_featurizer_of_tokens_or_of_the_first_format():
+    of_tokens = TextFeaturizer.fit([["new york", "a"], ["new"]], TextOptions())[0]
+    assert of_tokens.names(of_tokens.transform([["new york"]]).indices[:1]) == ["new york"]
+    state = TextFeaturizer.fit(["new york"], TextOptions(char_grams=False))[0].state()
+    assert TextFeaturizer.from_state(state).transform([["new york"]]).nnz == 3
+    del state["options"]["segmented"]
+    assert TextFeaturizer.from_state(state).transform([["new york"]]).nnz == 0
 
 
 def test_bytes_under_an_arrow_null_are_ignored():
@@ -78,9 +104,9 @@ def test_the_callers_strings_and_list_are_left_alone():
     ("data", "message"),
     [
         ("one text", "wrap it in a list"),
-        (pd.DataFrame({"text": ["a"]}), "select the column"),
-        (pl.DataFrame({"text": ["a"]}), "select the column"),
-        (pa.table({"text": ["a"]}), "select the column"),
+        (pd.DataFrame({"text": ["a"], "id": [1]}), "select the column"),
+        (pl.DataFrame({"text": ["a"], "id": [1]}), "select the column"),
+        (pa.table({"text": ["a"], "id": [1]}), "select the column"),
         ({"text": ["a"]}, "not dict"),
         (None, "not NoneType"),
         (["a", 7], "text 1 is of type int"),

@@ -60,6 +60,22 @@ def test_three_grams_need_three_unspaced_characters():
     assert found == ["ok", "很", "ok 很", "好", "很好", "吃", "好吃", "很好吃"]
 
 
+def test_unspaced_alphabets_have_runs_of_four():
+    thai, han = features(["อร่อย", "非常好吃"], TextOptions())
+    assert "อร่อย" in thai and "非常好吃" not in han
+    assert "อร่อย" not in features(["อร่อย"], TextOptions(tokenizer=1))[0]
+
+
+def test_korean_words_have_grams_of_syllables_however_long_the_texts():
+    [found] = features(["참 좋다 " * 200], TextOptions((1, 1)))
+    first, second = (
+        ["[참]", "[ 참]", "[참 ]", "[ 참 ]"],
+        ["[좋]", "[다]", "[ 좋]", "[좋다]", "[다 ]"],
+    )
+    assert found == ["참", *first, "좋다", *second, "[ 좋다]", "[좋다 ]", "[참 좋]", "[다 참]"]
+    assert "[점]" in features(["10점"], TextOptions())[0]
+
+
 def test_character_grams_are_not_words():
     [found] = features(["good a né!"], TextOptions((1, 1), char_grams=True))
     assert found == ["good", "[ goo]", "[good]", "[ood ]", "a", "né", "[ né ]", "!"]
@@ -77,7 +93,7 @@ def folded(text):
 
 def assert_normalised_as_unicodedata(texts):
     given = [[f"<{text}>"] for text in texts]
-    assert features(given) == [[folded(token)] for [token] in given]
+    assert features([*given, ["two", "tokens"]])[:-1] == [[folded(token)] for [token] in given]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 import numpy as np
 
+from fastlr.features.text.counts import Scaling
+
 def count_documents(
     indptr: np.ndarray,
     columns: np.ndarray,
@@ -12,7 +14,7 @@ def scale_rows(
     indptr: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
-    scale: np.ndarray | None,
-    unit_length: bool,
+    unseen: np.ndarray | None,
+    scaling: Scaling,
     scaled: np.ndarray,
 ) -> None: ...

@@ -47,28 +47,40 @@ def scale_rows(
     const int64_t[::1] indptr,
     const int32_t[::1] columns,
     const float[::1] values,
-    const float[::1] scale,
-    bint unit_length,
+    const double[::1] unseen,
+    scaling,
     float[::1] scaled,
 ):
-    """Writes each value times its column's scale (None for ones), then normalises if asked."""
+    """Writes the values as a `Scaling` has them.
+
+    `unseen` has each row's squared values that have no column. If it is None, those are what the
+    row lacks of unit length.
+    """
     cdef Py_ssize_t row, entry, n_entries = min(columns.shape[0], values.shape[0], scaled.shape[0])
-    cdef bint has_scale = scale is not None
+    cdef const float[::1] scale = scaling.columns
+    cdef bint has_scale = scale is not None, unit_length = scaling.unit_rows
+    cdef bint implied = unseen is None
     cdef float value
-    cdef double squares
+    cdef double squares, given, lost, unseen_square = scaling.unseen ** 2
+    if not implied and unseen.shape[0] != indptr.shape[0] - 1:
+        raise ValueError(DAMAGED)
     with nogil:
         for row in range(indptr.shape[0] - 1):
             if not has_row(indptr, row, n_entries):
                 raise ValueError(DAMAGED)
-            squares = 0
+            squares = given = lost = 0
             for entry in range(indptr[row], indptr[row + 1]):
                 value = values[entry]
+                given += <double>value * value
                 if has_scale:
                     if <uint32_t>columns[entry] >= scale.shape[0]:
                         raise ValueError(DAMAGED)
+                    if scale[columns[entry]] == 0:
+                        lost += <double>value * value
                     value *= scale[columns[entry]]
                 scaled[entry] = value
                 squares += <double>value * value
+            squares += unseen_square * (lost + (max(1 - given, 0) if implied else unseen[row]))
             if unit_length and squares > 0:
                 squares = 1 / sqrt(squares)
                 for entry in range(indptr[row], indptr[row + 1]):

@@ -2,6 +2,8 @@ from typing import Any
 
 import numpy as np
 
+from fastlr.features.text.options import TextOptions
+
 MOST_TOKENS_IN_A_GRAM: int
 NAME_END: int
 WEIGHTINGS: tuple[str, ...]
@@ -9,6 +11,7 @@ WEIGHTINGS: tuple[str, ...]
 class Texts:
     count: int
     size: int
+    segmented: bool
     def __init__(self, count: int) -> None: ...
     def borrow_utf8(
         self, first: int, data: np.ndarray, starts: np.ndarray, ends: np.ndarray
@@ -25,22 +28,24 @@ class Vocabulary:
     names: np.ndarray
     def __init__(self, keys: np.ndarray = ..., names: np.ndarray = ...) -> None: ...
     def reserve(self, more: int) -> None: ...
+    def forget_names(self, kept: np.ndarray) -> None: ...
     def merge(self, other: Vocabulary) -> np.ndarray: ...
 
 class Analyzer:
     n_columns: int
     def __init__(
         self,
-        ngram_range: tuple[int, int],
-        char_grams: bool,
-        weighting: str,
+        options: TextOptions,
         columns: Vocabulary | int,
-        scale: np.ndarray | None,
+        scale: np.ndarray | None = None,
+        unseen_scale: float = 0,
     ) -> None: ...
     def rows(
         self, texts: Texts, start: int, stop: int, learn: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...
     def margins(
         self, texts: Texts, start: int, stop: int, weights: np.ndarray, margins: np.ndarray
     ) -> None: ...
-    def trace(self, texts: Texts) -> tuple[bytes, np.ndarray, tuple[np.ndarray, ...]]: ...
+    def phrases(
+        self, texts: Texts, weights: np.ndarray
+    ) -> tuple[list[str], np.ndarray, np.ndarray]: ...

@@ -1,7 +1,7 @@
 """Texts to sparse rows or straight to margins, without the GIL.
 
 The steps, a file each: `unicode` normalises, `tokens` splits, `ngrams` counts, and
-`vocabulary` finds the columns.
+`vocabulary` finds the columns. `phrases` takes a margin apart again.
 """
 
 cimport cython
@@ -9,15 +9,19 @@ from libc.math cimport log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
-from fastlr.kernels.bytes cimport Buffer, reserve
+from fastlr.kernels.bytes cimport Buffer, hash_padded, reserve
 from fastlr.features.text.ngrams cimport (
     LONGEST_NGRAM,
     Gram,
     Reader,
     Recipe,
+    count_grams,
     find_slot,
+    make_room,
+    next_window,
     read_terms,
     release,
+    start_reading,
     terms_of,
 )
 from fastlr.kernels.rows cimport prefetch
@@ -32,6 +36,7 @@ cdef uint64_t SALT = int.from_bytes(os.urandom(8), "little") | 1
 
 include "batch.pxi"
 include "vocabulary.pxi"
+include "phrases.pxi"
 
 
 cdef enum:
@@ -73,6 +78,7 @@ cdef class Scratch:
 
     cdef Reader reader
     cdef Buffer columns, values
+    cdef double unseen  # the squared values of the last row's terms that have no column
 
     def __dealloc__(self):
         release(&self.reader)
@@ -90,11 +96,23 @@ cdef class Analyzer:
     cdef Vocabulary vocabulary
     cdef const float[::1] scale_memory
     cdef const float* scale  # NULL for ones
+    cdef double unseen_scale  # with which a term that has no column counts in a row's length
 
-    def __cinit__(self, ngram_range, bint char_grams, weighting, columns, scale):
+    def __cinit__(self, options, columns, scale=None, double unseen_scale=0):
         """`columns` is a `Vocabulary` or a number of buckets."""
         cdef uint32_t count
-        self.recipe = Recipe(&UNICODE, ngram_range[0], ngram_range[1], char_grams, 0, SALT)
+        self.recipe = Recipe(
+            tables=&UNICODE,
+            shortest=options.ngram_range[0],
+            longest=options.ngram_range[1],
+            character_grams=options.char_grams is True,
+            hangul_grams=options.hangul_grams,
+            longer_runs=options.tokenizer >= 2,
+            fewest_tokens=1 if options.segmented else 2,
+            n_buckets=0,
+            salt=SALT,
+        )
+        self.unseen_scale = unseen_scale
         if isinstance(columns, Vocabulary):
             self.vocabulary = columns
         else:
@@ -105,7 +123,7 @@ cdef class Analyzer:
             self.scale_memory = scale
             with cython.boundscheck(False):  # the address of what may be empty
                 self.scale = &self.scale_memory[0]
-        self.weighting = WEIGHTINGS.index(weighting)
+        self.weighting = WEIGHTINGS.index(options.weighting)
         for count in range(1, TABULATED_COUNTS):
             self.tabulated[0][count] = self.weigh(count, False)
             self.tabulated[1][count] = self.weigh(count, True)
@@ -154,20 +172,27 @@ cdef class Analyzer:
         cdef const int32_t* found = <int32_t*>scratch.columns.data
         cdef size_t i, n = 0
         cdef int32_t column
+        cdef double value, unseen = 0
         for i in range(scratch.reader.n_terms):
-            column = found[i]
+            column, value = found[i], <float>self.value(terms + i)
             columns[n] = column
-            values[n] = <float>self.value(terms + i)
+            values[n] = <float>value
+            unseen += value * value * (column < 0)
             n += column >= 0
+        scratch.unseen = unseen
         return n
 
     def rows(self, Texts texts not None, Py_ssize_t start, Py_ssize_t stop, bint learn):
-        """The indptr, columns and unscaled values of some texts. `learn` extends the vocabulary."""
+        """The indptr, columns and unscaled values of some texts. `learn` extends the vocabulary.
+
+        Last come each row's squared values of the terms that have no column.
+        """
         texts.check_range(start, stop)
         if learn and self.scale != NULL:
             raise ValueError("a vocabulary that has scales cannot grow")
         cdef Scratch scratch = self.scratch()
         cdef int64_t[::1] indptr = np.zeros(stop - start + 1, np.int64)
+        cdef double[::1] unseen = np.empty(stop - start)
         cdef Growing columns = Growing(()), values = Growing(())
         cdef Py_ssize_t i
         cdef size_t n, size = 1
@@ -184,7 +209,9 @@ cdef class Analyzer:
                 columns.size += 4 * n
                 values.size += 4 * n
                 indptr[i - start + 1] = indptr[i - start] + n
-        return np.asarray(indptr), columns.array(np.int32), values.array(np.float32)
+                unseen[i - start] = scratch.unseen
+        entries = columns.array(np.int32), values.array(np.float32)
+        return np.asarray(indptr), *entries, np.asarray(unseen)
 
     def margins(
         self,
@@ -216,7 +243,7 @@ cdef class Analyzer:
         cdef float* values = <float*>scratch.values.data
         cdef size_t i, n = self.write_row(scratch, columns, values)
         cdef Py_ssize_t lane
-        cdef double value, squares = 0, total = 0
+        cdef double value, squares = 0, total = 0, unseen = scratch.unseen
         cdef const double* row
         for lane in range(lanes):
             margins[lane] = 0
@@ -227,6 +254,8 @@ cdef class Analyzer:
                     prefetch(self.scale + columns[i + ENTRIES_AHEAD])
             value = self.scaled(values[i], columns[i])
             squares += value * value
+            if value == 0:
+                unseen += <double>values[i] * values[i]
             row = weights + columns[i] * lanes
             if lanes == 1:
                 total += value * row[0]
@@ -235,7 +264,7 @@ cdef class Analyzer:
                     margins[lane] += value * row[lane]
         if lanes == 1:
             margins[0] = total
-        cdef double length = self.length(squares)
+        cdef double length = self.length(squares, unseen)
         row = weights + self.width() * lanes
         for lane in range(lanes):
             margins[lane] = margins[lane] / length + row[lane]
@@ -244,56 +273,33 @@ cdef class Analyzer:
     cdef inline double scaled(self, double value, int32_t column) noexcept nogil:
         return value if self.scale == NULL else value * self.scale[column]
 
-    cdef inline double length(self, double squares) noexcept nogil:
-        """What a row with this sum of squares is divided by."""
+    cdef inline double length(self, double squares, double unseen) noexcept nogil:
+        """What a row is divided by. A bucket whose scale is 0 counts as `unseen`."""
+        squares += unseen * self.unseen_scale * self.unseen_scale
         return sqrt(squares) if self.weighting == TFIDF and squares > 0 else 1
 
-    def trace(self, Texts texts not None):
-        """Takes the first text apart, and returns three things.
-
-        Its spelling, as UTF-8. A row for each token: its start and end in the spelling, then in
-        the text. And for each occurrence of a known gram, its start and end in the spelling,
-        its column, and its part of that column's final value.
-        """
+    def phrases(self, Texts texts not None, const double[:] weights not None):
+        """The first text's phrases, and their shares of its product with `weights`."""
         texts.check_range(0, 1)
-        cdef Scratch scratch = self.scratch()
-        cdef Reader* reader = &scratch.reader
-        reader.tracing = True
+        if weights.shape[0] != self.width():
+            raise ValueError(f"{weights.shape[0]} weights were given for {self.width()} columns")
+        cdef Scratch scratch = self.scratch(), found = self.scratch()
         with nogil:
             self.read(scratch, texts.items[0], False)
-        tokens = traced_tokens(reader)
-        spelling = reader.spelling.data[:tokens[reader.n_tokens - 1, 1] if reader.n_tokens else 0]
-        return spelling, tokens, self.traced_grams(reader, <int32_t*>scratch.columns.data)
-
-    cdef tuple traced_grams(self, const Reader* reader, const int32_t* columns):
-        cdef const Gram* grams = <Gram*>reader.grams.data
-        cdef const Gram* terms = terms_of(reader)
-        cdef int64_t[:, ::1] places = np.empty((3, reader.n_grams), np.int64)
-        cdef double[::1] parts = np.empty(reader.n_grams)
-        cdef size_t i, term, n = 0
-        cdef double value, squares = 0
-        for i in range(reader.n_grams):
-            term = find_slot(reader, grams[i].key)[0] - 1
-            if columns[term] >= 0:
-                value = self.scaled(<float>self.value(terms + term), columns[term])
-                places[0, n] = grams[i].spelt.start
-                places[1, n] = grams[i].spelt.end
-                places[2, n] = columns[term]
-                parts[n] = value / terms[term].count
-                squares += value * parts[n]
-                n += 1
-        return (*np.asarray(places)[:, :n], np.asarray(parts)[:n] / self.length(squares))
-
-
-cdef traced_tokens(const Reader* reader):
-    cdef const Span* origins = <Span*>reader.origins.data
-    cdef int64_t[:, ::1] rows = np.empty((reader.n_tokens, 4), np.int64)
-    cdef Token token
-    cdef size_t i
-    for i in range(reader.n_tokens):
-        token = (<Token*>reader.tokens.data)[i]
-        rows[i, 0] = token.spelt.start
-        rows[i, 1] = token.spelt.end
-        rows[i, 2] = origins[token.source].start
-        rows[i, 3] = origins[token.source + token.spelt.end - token.spelt.start - 1].end
-    return np.asarray(rows)
+        cdef const Gram* terms = terms_of(&scratch.reader)
+        cdef const int32_t* columns = <int32_t*>scratch.columns.data
+        cdef double[::1] shares = np.zeros(scratch.reader.n_terms + 1)
+        cdef double value, scaled, squares = 0, unseen = 0
+        cdef size_t i
+        for i in range(scratch.reader.n_terms):
+            value = <float>self.value(terms + i)
+            scaled = self.scaled(value, columns[i]) if columns[i] >= 0 else 0
+            squares += scaled * scaled
+            if scaled:
+                shares[i] = scaled * weights[columns[i]] / terms[i].count
+            else:
+                unseen += value * value
+        cdef Phrases phrases = Phrases()
+        with nogil:
+            phrases.find(&found.reader, texts.items[0], &scratch.reader, columns, &shares[0])
+        return phrases.described(&found.reader, self.length(squares, unseen))

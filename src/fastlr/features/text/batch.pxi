@@ -5,10 +5,22 @@ from libc.stdlib cimport calloc
 
 from fastlr.features.text.unicode cimport UTF8, Encoding
 
+from collections.abc import Sequence
+
+cdef tuple STRINGS = (str, bytes, bytearray)
+
+
+cdef bint is_row(item) except -1:
+    return isinstance(item, (list, tuple, np.ndarray, Sequence)) and not isinstance(item, STRINGS)
+
 
 cdef str as_string(item, Py_ssize_t position):
-    """The text of an item that is not a `str`: tokens, or a missing value."""
-    if isinstance(item, (list, tuple, np.ndarray)):
+    """The text of an item that need not be a `str`: tokens, a row of one cell, a missing value."""
+    if isinstance(item, str):
+        return str.__str__(item)
+    if is_row(item):
+        if len(item) == 1 and not is_row(item[0]):
+            return as_string(item[0], position)
         try:
             return "\0".join(item)
         except TypeError:
@@ -29,6 +41,7 @@ cdef class Texts:
     cdef list owners
     cdef readonly Py_ssize_t count
     cdef readonly size_t size  # code units in all
+    cdef readonly bint segmented  # whether any is a list of several tokens
 
     def __cinit__(self, Py_ssize_t count):
         self.items = <Text*>calloc(max(count, 1), sizeof(Text))
@@ -60,7 +73,7 @@ cdef class Texts:
             if not 0 <= starts[i] <= ends[i] <= data.shape[0]:
                 raise ValueError(f"the Arrow column is damaged: text {first + i} lies outside it")
             with cython.boundscheck(False):  # the address of what may be empty
-                self.items[first + i] = Text(&data[starts[i]], ends[i] - starts[i], UTF8, False)
+                self.items[first + i] = Text(&data[starts[i]], ends[i] - starts[i], UTF8, 0)
             self.size += ends[i] - starts[i]
 
     def sizes(self, Py_ssize_t start, Py_ssize_t stop):
@@ -92,18 +105,19 @@ def texts_from_list(list items):
     cdef list strings = items[:]  # another thread may change the caller's list
     cdef Texts texts = Texts.__new__(Texts, len(strings))
     cdef Py_ssize_t i
-    cdef bint tokenised
+    cdef uint32_t n_cells
     texts.owners = strings
     for i in range(texts.count):
-        string = strings[i]
-        tokenised = not isinstance(string, str)
-        if tokenised:
+        string, n_cells = strings[i], 0
+        if not isinstance(string, str):
+            n_cells = min(len(string), 2) if is_row(string) else 0
+            texts.segmented |= n_cells > 1
             string = strings[i] = as_string(string, i)
         texts.items[i] = Text(
             <const uint8_t*>PyUnicode_DATA(string),
             PyUnicode_GET_LENGTH(string),
             <Encoding>PyUnicode_KIND(string),
-            tokenised,
+            n_cells,
         )
         texts.size += texts.items[i].size
     return texts

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastlr.data.matrix import Matrix
-from fastlr.features.text._text import NAME_END, Texts, Vocabulary
-from fastlr.features.text.counts import count_documents, renumber
+from fastlr.features.text._text import NAME_END, Analyzer, Texts, Vocabulary
+from fastlr.features.text.counts import Part, Scaling, count_documents, renumber
 from fastlr.features.text.options import TextOptions
 from fastlr.features.text.texts import split
 from fastlr.support import threads
@@ -36,12 +36,14 @@ class Census:
     """
 
     def __init__(self, options: TextOptions, first_batch: Texts, n_jobs: int | None) -> None:
+        options = replace(options, hangul_grams=options.char_grams is not False)
         if options.char_grams == "auto":
             options = replace(options, char_grams=mostly_short(first_batch))
-        self.options = options
+        self.options = replace(options, segmented=first_batch.segmented)
         self.n_jobs = n_jobs
         self.columns = options.n_features or Vocabulary()
         self.frequencies = np.zeros(self.n_columns)  # with room to spare at the end
+        self.holders: np.ndarray | None = None  # how many texts, if the frequencies are weights
         self.n_documents = 0.0
         if isinstance(self.columns, Vocabulary):
             self.columns.reserve(_guess_grams(first_batch.size))
@@ -50,55 +52,67 @@ class Census:
     def n_columns(self) -> int:
         return self.columns.size if isinstance(self.columns, Vocabulary) else self.columns
 
-    def add(self, texts: Texts, weights: np.ndarray | None = None) -> Iterator[Matrix]:
+    def add(self, texts: Texts, weights: np.ndarray | None = None) -> Iterator[Part]:
         """Counts a batch, yielding its unscaled rows in parts."""
         spans, n_threads = split(texts, self.n_jobs)
         self.n_documents += texts.count if weights is None else float(np.sum(weights))
         for first in range(0, len(spans), n_threads):
             together = spans[first : first + n_threads]
             for span, part in zip(together, self._read(texts, together), strict=True):
-                self._count(part, None if weights is None else weights[slice(*span)])
+                self._count(part.matrix, None if weights is None else weights[slice(*span)])
                 yield part
 
-    def _read(self, texts: Texts, spans: list[tuple[int, int]]) -> list[Matrix]:
+    def _read(self, texts: Texts, spans: list[tuple[int, int]]) -> list[Part]:
         """Reads a span on each thread. Only the first may add to the shared vocabulary."""
 
-        def read(span: tuple[int, int]) -> tuple[Matrix, Vocabulary | None]:
+        def read(span: tuple[int, int]) -> tuple[Part, Vocabulary | None]:
             own = None
             if span != spans[0] and isinstance(self.columns, Vocabulary):
                 own = Vocabulary()
                 own.reserve(_guess_grams(texts.sizes(*span).sum()))
-            analyzer = self.options.analyzer(own or self.columns)
-            return Matrix.sparse(*analyzer.rows(texts, *span, learn=True), analyzer.n_columns), own
+            analyzer = Analyzer(self.options, own or self.columns)
+            return Part.read(analyzer, texts, span, learn=True), own
 
         results = threads.run(read, spans, len(spans))
         for part, own in results:
             if own is not None and isinstance(self.columns, Vocabulary):
-                renumber(part, self.columns.merge(own), self.n_jobs)
+                renumber(part.matrix, self.columns.merge(own), self.n_jobs)
         return [part for part, _ in results]
 
     def _count(self, part: Matrix, weights: np.ndarray | None) -> None:
-        if len(self.frequencies) < self.n_columns:
-            known, self.frequencies = self.frequencies, np.zeros(2 * self.n_columns)
-            self.frequencies[: len(known)] = known
-        count_documents(part, np.arange(part.shape[0], dtype=np.int64), weights, self.frequencies)
+        rows = np.arange(part.n_rows, dtype=np.int64)
+        if weights is not None and self.holders is None and self._hides_names:
+            self.holders = self.frequencies.copy()
+        self.frequencies = _with_room(self.frequencies, self.n_columns)
+        count_documents(part, rows, weights, self.frequencies)
+        if self.holders is not None:
+            self.holders = _with_room(self.holders, self.n_columns)
+            count_documents(part, rows, None if weights is None else weights > 0, self.holders)
 
-    def finish(self, parts: list[Matrix]) -> tuple[Vocabulary | int, np.ndarray | None]:
+    @property
+    def _hides_names(self) -> bool:
+        return self.options.classifying and isinstance(self.columns, Vocabulary)
+
+    def finish(self, parts: list[Part]) -> tuple[Vocabulary | int, Scaling]:
         """The columns and their scales. Those under `min_df` are dropped, from `parts` too."""
-        frequencies = self.frequencies[: self.n_columns]
-        least = self._least_frequency()
-        if not isinstance(self.columns, Vocabulary):
-            scale = self._idf(frequencies)
-            if least:  # a bucket cannot go, but it can count for nothing
-                scale = (frequencies >= least) * (np.float32(1) if scale is None else scale)
-            return self.columns, scale
+        columns, frequencies = self.columns, self.frequencies[: self.n_columns]
+        least, idf, unseen = self._least_frequency(), self._idf(frequencies), 0.0
         kept = frequencies >= least if least else frequencies > 0
+        if self.options.classifying and idf is not None:
+            unseen = float(idf.max(initial=0, where=frequencies > 0))  # the rarest feature's
+        if not isinstance(columns, Vocabulary):
+            if least:  # a bucket cannot go, but it can count for nothing
+                idf = kept * (np.float32(1) if idf is None else idf)
+            return columns, Scaling(idf, unseen, self.options.unit_rows)
+        if self._hides_names:
+            holders = frequencies if self.holders is None else self.holders[: self.n_columns]
+            columns.forget_names((holders > 1).view(np.uint8))
         if kept.all():
-            return _trimmed(self.columns), self._idf(frequencies)
+            return _trimmed(columns), Scaling(idf, unseen, self.options.unit_rows)
         for k, part in enumerate(parts):
-            part.n_columns, part.n_jobs = len(kept), self.n_jobs  # the vocabulary has since grown
-            parts[k] = part.select(np.flatnonzero(kept))
-        return _subset(self.columns, kept), self._idf(frequencies[kept])
+            parts[k] = part.select(kept, self.n_jobs)
+        idf = None if idf is None else idf[kept]
+        return _subset(columns, kept), Scaling(idf, unseen, self.options.unit_rows)
 
     def _least_frequency(self) -> float:
         """0 for the default `min_df`, which must keep features whose weights add up to under 1."""
@@ -113,6 +127,14 @@ class Census:
         idf = np.add(frequencies, 1, dtype=np.float32)
         np.log(np.divide(1 + self.n_documents, idf, out=idf), out=idf)
         return np.add(idf, 1, out=idf)
+
+
+def _with_room(counts: np.ndarray, size: int) -> np.ndarray:
+    if len(counts) >= size:
+        return counts
+    larger = np.zeros(2 * size)
+    larger[: len(counts)] = counts
+    return larger
 
 
 def _trimmed(vocabulary: Vocabulary) -> Vocabulary:

@@ -1,12 +1,44 @@
 """Counting, scaling and joining the columns of text matrices."""
 
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fastlr.data.matrix import Matrix
 from fastlr.features.text import _counts
+from fastlr.features.text._text import Analyzer, Texts
 from fastlr.support import threads
+
+
+class Scaling(NamedTuple):
+    """What turns counted terms into a row's values."""
+
+    columns: np.ndarray | None  # float32, each column's idf or other multiplier; None for ones
+    unseen: float  # the multiplier with which a term that has no column counts in a row's length
+    unit_rows: bool
+
+    def times(self, other: "Scaling") -> Self:
+        columns = other.columns if self.columns is None else self.columns * other.columns
+        return self._replace(columns=columns, unseen=self.unseen * other.unseen)
+
+
+class Part(NamedTuple):
+    """Some texts' unscaled rows."""
+
+    matrix: Matrix
+    unseen: np.ndarray  # each row's squared values of the terms that have no column
+
+    @classmethod
+    def read(cls, analyzer: Analyzer, texts: Texts, span: tuple[int, int], learn: bool) -> Self:
+        indptr, columns, values, unseen = analyzer.rows(texts, *span, learn=learn)
+        return cls(Matrix.sparse(indptr, columns, values, analyzer.n_columns), unseen)
+
+    def select(self, kept: np.ndarray, n_jobs: int | None) -> "Part":
+        """The `kept` columns of a vocabulary that may since have grown. The rest become unseen."""
+        whole = replace(self.matrix, n_columns=len(kept), n_jobs=n_jobs)
+        chosen = whole.select(np.flatnonzero(kept))
+        return Part(chosen, self.unseen + whole.norms - chosen.norms)
 
 
 def count_documents(
@@ -18,13 +50,13 @@ def count_documents(
     _counts.count_documents(matrix.indptr, indices, rows, chosen, counts)
 
 
-def rescaled(matrix: Matrix, scale: np.ndarray, unit_rows: bool) -> Matrix:
-    """New values for the same entries: each column scaled, then each row if `unit_rows`."""
+def rescaled(matrix: Matrix, scaling: Scaling) -> Matrix:
+    """New values for the same entries. What a row lacks of unit length is that of unseen terms."""
     given = np.ones(len(matrix.indices), np.float32) if matrix.values is None else matrix.values
     indices, values = matrix.indices.astype(np.int32, copy=False), np.empty_like(given)
 
     def scale_rows(rows: slice) -> None:
-        _counts.scale_rows(matrix[rows].indptr, indices, given, scale, unit_rows, values)
+        _counts.scale_rows(matrix[rows].indptr, indices, given, None, scaling, values)
 
     matrix.each(scale_rows)
     return replace(matrix, indices=indices, values=values)
@@ -37,25 +69,19 @@ def renumber(part: Matrix, numbers: np.ndarray, n_jobs: int | None) -> None:
     threads.run(lambda piece: _counts.renumber(piece, numbers), pieces, n_threads)
 
 
-def stacked(
-    parts: list[Matrix],
-    n_columns: int,
-    scale: np.ndarray | None,
-    unit_rows: bool,
-    n_jobs: int | None,
-) -> Matrix:
-    """The parts' rows as one matrix, scaled as by `rescaled`. Each is freed once it is placed."""
-    lengths = np.concatenate([part.lengths for part in parts])
+def stacked(parts: list[Part], n_columns: int, scaling: Scaling, n_jobs: int | None) -> Matrix:
+    """The parts' rows, scaled, as one matrix. Each is freed once it is placed."""
+    lengths = np.concatenate([part.matrix.lengths for part in parts])
     whole = Matrix.allocate(lengths, n_columns, np.float32, n_jobs)
-    starts = np.cumsum([0, *(part.nnz for part in parts)])
+    starts = np.cumsum([0, *(part.matrix.nnz for part in parts)])
     waiting = dict(enumerate(parts))
     parts.clear()
 
     def place(k: int) -> None:
-        part, entries = waiting.pop(k), slice(starts[k], starts[k + 1])
-        whole.indices[entries] = part.indices
+        (matrix, unseen), entries = waiting.pop(k), slice(starts[k], starts[k + 1])
+        whole.indices[entries] = matrix.indices
         _counts.scale_rows(
-            part.indptr, part.indices, part.values, scale, unit_rows, whole.values[entries]
+            matrix.indptr, matrix.indices, matrix.values, unseen, scaling, whole.values[entries]
         )
 
     threads.run(place, range(len(waiting)), threads.count(n_jobs, whole.nnz))

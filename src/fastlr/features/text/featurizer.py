@@ -10,19 +10,16 @@ import numpy as np
 from fastlr.data.block import Block
 from fastlr.data.design import Change, Design
 from fastlr.data.matrix import Matrix
-from fastlr.features.featurizer import Contribution, Featurizer, State, weighted
-from fastlr.features.text._text import NAME_END, Vocabulary
+from fastlr.features.featurizer import Featurizer, Parts, State, weighted
+from fastlr.features.text._text import Analyzer, Vocabulary
 from fastlr.features.text.census import Census
-from fastlr.features.text.counts import rescaled, stacked
+from fastlr.features.text.counts import Part, Scaling, rescaled, stacked
 from fastlr.features.text.naive_bayes import column_factors
-from fastlr.features.text.options import TextOptions
+from fastlr.features.text.names import Names, Spans
+from fastlr.features.text.options import TOKENIZER, TextOptions
 from fastlr.features.text.texts import as_texts, split, work
 from fastlr.labels.task import Task
 from fastlr.support import threads
-
-# Names the Unicode tables, the token rules and the hash. A change to any needs a new number,
-# and the old behaviour kept for the models that were saved with it.
-TOKENIZER = 1
 
 
 class TextFeaturizer(Featurizer):
@@ -31,13 +28,9 @@ class TextFeaturizer(Featurizer):
     input = "text"
     repeats_by_chance = False
 
-    def __init__(
-        self, options: TextOptions, columns: Vocabulary | int, scale: np.ndarray | None
-    ) -> None:
-        self.options = options
-        self.scale = scale  # float32, each column's idf or other multiplier; None for ones
-        self._columns = columns
-        self._analyzer = options.analyzer(columns, scale)
+    def __init__(self, options: TextOptions, columns: Vocabulary | int, scaling: Scaling) -> None:
+        self.options, self.scaling, self._columns = options, scaling, columns
+        self._analyzer = Analyzer(options, columns, scaling.columns, scaling.unseen)
 
     @classmethod
     def fit(
@@ -54,7 +47,7 @@ class TextFeaturizer(Featurizer):
         census = Census(options, texts, n_jobs)
         parts = list(census.add(texts, sample_weight))
         featurizer = cls(census.options, *census.finish(parts))
-        return featurizer, featurizer._stack(parts, n_jobs)
+        return featurizer, stacked(parts, featurizer.n_features, featurizer.scaling, n_jobs)
 
     @classmethod
     def fit_batches(
@@ -74,7 +67,8 @@ class TextFeaturizer(Featurizer):
     @classmethod
     def hashed(cls, n_features: int) -> Self:
         """A featuriser that needs no fit: tf-idf without the idf."""
-        return cls(TextOptions(char_grams=False, n_features=n_features), n_features, None)
+        options = TextOptions(char_grams=False, n_features=n_features, hangul_grams=True)
+        return cls(options, n_features, Scaling(None, unseen=0.0, unit_rows=True))
 
     @property
     def n_features(self) -> int:
@@ -82,14 +76,9 @@ class TextFeaturizer(Featurizer):
 
     def transform(self, data: Any, n_jobs: int | None = None) -> Matrix:
         texts = as_texts(data)
-
-        def read(span: tuple[int, int]) -> Matrix:
-            return Matrix.sparse(*self._analyzer.rows(texts, *span, learn=False), self.n_features)
-
-        return self._stack(threads.run(read, *split(texts, n_jobs)), n_jobs)
-
-    def _stack(self, parts: list[Matrix], n_jobs: int | None) -> Matrix:
-        return stacked(parts, self.n_features, self.scale, self.options.unit_rows, n_jobs)
+        read = partial(Part.read, self._analyzer, texts, learn=False)
+        parts = threads.run(read, *split(texts, n_jobs))
+        return stacked(parts, self.n_features, self.scaling, n_jobs)
 
     def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         texts = as_texts(data)
@@ -103,58 +92,41 @@ class TextFeaturizer(Featurizer):
             )
         return margins
 
-    def scaled(self, factors: np.ndarray) -> Self:
-        """This featuriser with each column multiplied by a factor, before rows are normalised."""
-        scale = np.array(factors, np.float32)
-        if self.scale is not None:
-            scale *= self.scale
-        return type(self)(self.options, self._columns, scale)
+    def scaled(self, factors: Scaling) -> tuple[Self, Change]:
+        """This featuriser with its scales multiplied, and what that does to its rows."""
+        scaled = type(self)(self.options, self._columns, self.scaling.times(factors))
+        return scaled, partial(_rescaled_rows, factors)
 
     def supervised(self, design: Design, task: Task) -> tuple[Self, Change]:
-        """Columns that no training row holds are dropped, as an unseen text's words would be."""
-        factors = column_factors(design, task)
-        return self.scaled(factors), partial(_rescaled_rows, factors, self.options.unit_rows)
+        """A column that no training row holds only lengthens a row, as an unseen word does."""
+        return self.scaled(Scaling(*column_factors(design, task), self.options.unit_rows))
 
     def as_batch(self, row: Any) -> list[Any]:
         return [row]
 
-    def explain(self, row: str | list[str], column_weights: np.ndarray) -> list[Contribution]:
-        """The parts of `transform([row]) @ column_weights`, the largest in size first.
+    def explain(self, row: str | list[str], column_weights: np.ndarray) -> Parts:
+        """By phrase, spelt as in this text. A character gram counts towards its word.
 
-        A character gram counts towards its word. The spans of a list of tokens are places in
-        `" ".join(tokens)`.
+        The spans of a list of tokens are places in `" ".join(tokens)`.
         """
-        spelling, tokens, (starts, ends, columns, values) = self._analyzer.trace(as_texts([row]))
-        firsts = np.searchsorted(tokens[:, 1], starts, "right")
-        lasts = np.searchsorted(tokens[:, 0], ends) - 1
-        places, place_of = np.unique(firsts * len(tokens) + lasts, return_inverse=True)
-        shares = np.bincount(place_of, values * column_weights[columns], len(places))
-        first_tokens, last_tokens = (tokens[i].tolist() for i in np.divmod(places, len(tokens)))
-
-        totals: dict[bytes, float] = {}
-        spans: dict[bytes, list[tuple[int, int]]] = {}
-        for first, last, share in zip(first_tokens, last_tokens, shares.tolist(), strict=True):
-            phrase = spelling[first[0] : last[1]]
-            totals[phrase] = totals.get(phrase, 0.0) + share
-            spans.setdefault(phrase, []).append((first[2], last[3]))
-        found = (Contribution(key.decode(), total, spans[key]) for key, total in totals.items())
-        return sorted(found, key=lambda contribution: -abs(contribution.share))
+        names, shares, occurrences = self._analyzer.phrases(as_texts([row]), column_weights)
+        return Parts(names, shares, Spans(names, occurrences))
 
     def names(self, columns: np.ndarray) -> list[str]:
-        """Words as `not good`, character grams as `[ goo]`, hash buckets as `#123`."""
+        """Words as `not good`, character grams as `[ goo]`, and a column with no name as `#123`."""
         if not isinstance(self._columns, Vocabulary):
             return [f"#{column}" for column in np.asarray(columns).tolist()]
-        names, columns = self._columns.names.data, np.asarray(columns, np.intp)
-        starts, ends = self._name_ends[:-1][columns] + 1, self._name_ends[1:][columns]
-        return [
-            str(names[start:end], "utf-8", "replace")
-            for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
-        ]
+        return self._names.of(columns)
+
+    def folded(self, column_weights: np.ndarray) -> np.ndarray:
+        if not isinstance(self._columns, Vocabulary):
+            return column_weights
+        return self._names.folded(column_weights)
 
     @cached_property
-    def _name_ends(self) -> np.ndarray:
+    def _names(self) -> Names:
         assert isinstance(self._columns, Vocabulary)
-        return np.insert(np.flatnonzero(self._columns.names == NAME_END), 0, -1)
+        return Names(self._columns, self._analyzer, self.scaling.columns)
 
     def row_keys(self, matrix: Matrix) -> np.ndarray:
         """From the n-grams' own hashes, which the other texts have no say in."""
@@ -163,7 +135,8 @@ class TextFeaturizer(Featurizer):
 
     def state(self) -> State:
         options = asdict(self.options) | {"ngram_range": list(self.options.ngram_range)}
-        state = {"tokenizer": TOKENIZER, "options": options, "scale": self.scale}
+        state = {"tokenizer": options.pop("tokenizer"), "options": options}
+        state |= {"scale": self.scaling.columns, "unseen_scale": self.scaling.unseen}
         if isinstance(self._columns, Vocabulary):
             state |= {"keys": self._columns.keys, "names": self._columns.names}
         return state
@@ -171,25 +144,27 @@ class TextFeaturizer(Featurizer):
     @classmethod
     def from_state(cls, state: State) -> Self:
         try:
-            if state["tokenizer"] != TOKENIZER:
+            if state["tokenizer"] not in range(1, TOKENIZER + 1):
                 raise ValueError("the model's tokeniser is from a later fastlr; upgrade to use it")
-            options = TextOptions(**state["options"])
+            stored = {"segmented": True} | state["options"]
+            options = TextOptions(**stored, tokenizer=state["tokenizer"])
+            unseen = float(state.get("unseen_scale", 0))
             scale = None if state["scale"] is None else _vector(state, "scale", np.float32)
             columns = options.n_features or Vocabulary(
                 _vector(state, "keys", np.uint64), _vector(state, "names", np.uint8)
             )
         except (KeyError, TypeError) as error:
             raise ValueError(f"the model's text features are damaged: {error!r}") from None
-        if scale is not None and not np.isfinite(scale).all():
+        if not np.isfinite(unseen) or (scale is not None and not np.isfinite(scale).all()):
             raise ValueError("the model's text features are damaged: a scale is not finite")
-        return cls(options, columns, scale)
+        return cls(options, columns, Scaling(scale, unseen, options.unit_rows))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.state(),)
 
 
-def _rescaled_rows(factors: np.ndarray, unit_rows: bool, block: Block) -> Block:
-    return replace(block, matrix=rescaled(block.matrix, factors, unit_rows))
+def _rescaled_rows(factors: Scaling, block: Block) -> Block:
+    return replace(block, matrix=rescaled(block.matrix, factors))
 
 
 def _vector(state: State, name: str, dtype: type) -> np.ndarray:

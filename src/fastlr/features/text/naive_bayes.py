@@ -19,8 +19,8 @@ RAREST_CLASS = 0.1
 COUNTS_PER_PASS = 2**20
 
 
-def column_factors(design: Design, task: Task) -> np.ndarray:
-    """`1 + r` for each column, and 0 for one that no row with weight holds.
+def column_factors(design: Design, task: Task) -> tuple[np.ndarray, float]:
+    """`1 + r` for each column, and the rarest's, which serves for those that no row holds.
 
     A count is the weight of a class's rows that hold a column. With π the class's share of all
     counts and L = ln(1 + count / (K·π)), r is |L₁ − L₀| for two classes, or else max L − mean L.
@@ -37,11 +37,13 @@ def column_factors(design: Design, task: Task) -> np.ndarray:
             ratios = np.multiply(row, entries.sum() / n_classes / entries[k], dtype=np.float32)
             total += np.log1p(ratios, out=ratios)
             np.maximum(highest, ratios, out=highest)
-    held = (highest > 0).astype(np.float32)
     if n_classes < 2 or (n_classes == 2 and totals[totals > 0].min() < RAREST_CLASS * totals.sum()):
-        return held
-    spread = highest - total / np.float32(n_classes)
-    return held + (2 * spread if n_classes == 2 else spread)
+        return np.ones(n_columns, np.float32), 1.0
+    reach, held = 2 if n_classes == 2 else 1, highest > 0
+    least = float(np.where(held, highest, highest.max(initial=0)).min(initial=np.inf))
+    rarest = 1 + reach * (1 - 1 / n_classes) * least if n_columns else 1.0
+    factors = 1 + reach * (highest - total / np.float32(n_classes))
+    return np.where(held, factors, np.float32(rarest)), rarest
 
 
 def _classes(block: Block, task: Task) -> np.ndarray:

@@ -1,14 +1,19 @@
 """What the user may choose about text features."""
 
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from fastlr.data.checks import MOST_COLUMNS
-from fastlr.features.text._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS, Analyzer, Vocabulary
+from fastlr.features.text._text import MOST_TOKENS_IN_A_GRAM, WEIGHTINGS
 from fastlr.support.errors import InputError, Option
 from fastlr.support.rules import FLAG, Rule, check, is_whole, one_of, whole
+
+# Names the Unicode tables, the token rules and the hash. A change to any needs a new number, and
+# the old behaviour kept for the models that were saved with it. 2 added runs of four letters in
+# Thai and its neighbours.
+TOKENIZER = 2
 
 
 def _is_range(sizes: Any) -> bool:
@@ -37,11 +42,19 @@ class TextOptions:
     min_df: float = 1
     weighting: str = "tfidf"
     n_features: int | None = None
+    # The rest are not the user's to choose.
+    _: KW_ONLY
+    tokenizer: int = TOKENIZER
+    hangul_grams: bool = False  # in place of the character grams of Korean words
+    segmented: bool = False  # whether a list of one string is one token, and not a row's only cell
+    # Whether unseen features count in a row's length, and those of one text alone go unnamed.
+    classifying: bool = False
 
     @classmethod
-    def of(cls, estimator: Any) -> Self:
+    def of(cls, estimator: Any, classifying: bool) -> Self:
         """From an estimator's parameters of the same names."""
-        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
+        names = [field.name for field in fields(cls) if not field.kw_only]
+        return cls(**{name: getattr(estimator, name) for name in names}, classifying=classifying)
 
     def __post_init__(self) -> None:
         check(vars(self), RULES)
@@ -63,6 +76,3 @@ class TextOptions:
     @property
     def unit_rows(self) -> bool:
         return self.weighting == "tfidf"
-
-    def analyzer(self, columns: Vocabulary | int, scale: np.ndarray | None = None) -> Analyzer:
-        return Analyzer(self.ngram_range, self.char_grams is True, self.weighting, columns, scale)

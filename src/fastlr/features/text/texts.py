@@ -19,12 +19,22 @@ MOST_WORK_PER_PART = 150_000_000
 def as_texts(data: Any) -> Texts:
     if type(data) is list:
         return texts_from_list(data)
+    data = _only_column(data)
     _check_is_column(data)
     if hasattr(data, "iloc") and getattr(data.dtype, "storage", None) != "pyarrow":
         return texts_from_list(data.tolist())  # a pandas column of Python objects
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         return _from_arrow(data)
     return texts_from_list(data.tolist() if isinstance(data, np.ndarray) else list(data))
+
+
+def _only_column(data: Any) -> Any:
+    """That of a table whose rows have one cell each. Anything else is left as it is."""
+    if tuple(getattr(data, "shape", ()))[1:] != (1,) or hasattr(data, "nnz"):
+        return data
+    if hasattr(data, "column_names"):
+        return data.column(0)
+    return data.iloc[:, 0] if hasattr(data, "iloc") else data[:, 0]
 
 
 def _check_is_column(data: Any) -> None:

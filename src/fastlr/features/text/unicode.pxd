@@ -40,7 +40,7 @@ cdef struct Text:
     const uint8_t* data
     size_t size  # in code units
     Encoding encoding
-    bint tokenised  # the user's own tokens, with a NUL between them
+    uint32_t n_cells  # of a list of strings, joined with NULs; 0 for a plain string
 
 
 cdef struct Character:
@@ -227,7 +227,7 @@ cdef inline Py_ssize_t normalise(
     `origins`, unless NULL, gets a `Span` for each byte: the code units that it came from.
     """
     cdef size_t at = 0, size = 0, start, written, i
-    cdef bint bytewise = text.encoding <= LATIN1 and origins == NULL
+    cdef bint bytewise = text.encoding <= LATIN1
     while True:
         reserve(normal, size + text.size - at + 4 * LONGEST_EXPANSION + PADDING)
         if at == text.size:
@@ -235,6 +235,11 @@ cdef inline Py_ssize_t normalise(
             return size
         if bytewise:
             written = fold_ascii(text.data + at, text.size - at, normal.data + size)
+            if origins != NULL:
+                reserve(origins, (size + written) * sizeof(Span))
+                for i in range(written):
+                    start = at + i
+                    (<Span*>origins.data)[size + i] = Span(<uint32_t>start, <uint32_t>start + 1)
             at += written
             size += written
         start = at

@@ -194,6 +194,25 @@ cdef class Vocabulary:
                 expect(table, terms[i + LOOKAHEAD].key)
             columns[i] = probe(table, terms[i].key).number - 1
 
+    def forget_names(self, const uint8_t[::1] kept not None):
+        """Empties the name of each column that is not `kept`."""
+        if kept.shape[0] != self.size:
+            raise ValueError(f"{kept.shape[0]} marks were given for {self.size} columns")
+        cdef Growing names = Growing(())
+        cdef const uint8_t* name = self.name_list.room(PADDING) - self.name_list.size
+        cdef uint8_t* target = names.room(self.name_list.size + PADDING)
+        cdef Py_ssize_t i
+        cdef size_t size
+        with nogil:
+            for i in range(self.size):
+                size = copy_name(target, name)
+                name += size
+                target += (size - 1) * (kept[i] != 0)
+                target[0] = END_OF_NAME
+                target += 1
+        names.size = target - names.data
+        self.name_list = names
+
     def merge(self, Vocabulary other not None):
         """Adds the other's keys in order, and returns the column here of each of its columns."""
         cdef int32_t[::1] columns = np.empty(other.size, np.int32)
