@@ -39,7 +39,7 @@ def test_several_label_columns():
     labels = pd.DataFrame({"click": CLICKS, "oslo": FRAME.city == "Oslo", "noise": noise})
     model = TableClassifier().fit(FRAME, labels)
     assert model.classes_.tolist() == ["click", "oslo", "noise"]
-    assert model.C_[1] == 10 and model.C_[2] <= 0.1
+    assert model.C_[1] > 10 and model.C_[2] <= 0.1
     assert (model.predict(FRAME)[:, 1] == labels.oslo).all()
     assert model.strongest_features(1)["oslo"][0][0] == "city=Oslo"
 

@@ -5,7 +5,7 @@ from fastlr.data.checks import pack
 from fastlr.data.design import MemoryDesign
 from fastlr.features.identity import Identity
 from fastlr.labels.task import Task
-from fastlr.training import folds
+from fastlr.training import shuffling
 from fastlr.training.folds import Holdout, group_places, split
 
 CLASSES = np.repeat([0, 1, 2], [900, 90, 10])
@@ -45,7 +45,7 @@ def test_a_rare_label_is_spread_over_the_folds():
 
 @pytest.mark.parametrize("most_stratified", [10, 10_000])
 def test_groups_stay_together_and_weightless_rows_take_no_part(most_stratified, monkeypatch):
-    monkeypatch.setattr(folds, "MOST_STRATIFIED", most_stratified)
+    monkeypatch.setattr(shuffling, "MOST_STRATIFIED", most_stratified)
     groups, weights = np.arange(1000) % 37, np.arange(1000) % 3
     found = splits(CLASSES, 3, weights=weights, places="groups", values=group_places(groups))
     assert len(found) == 3

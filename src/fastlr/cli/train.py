@@ -35,7 +35,8 @@ def run(args: Namespace) -> None:
         options: dict[str, Any] = {"valid": plan.valid, "memory": memory, "scratch": args.scratch}
         n_rows = fit_source(model, plan.source, plan.columns, scored=True, **options)
     model.save(args.output)
-    lines = [*_about_data(plan, model, n_rows), *_about_fit(model)]
+    time_column = plan.columns.time or model.predictor_.featurizer.time_column
+    lines = [*_about_data(plan, model, n_rows), *_about_fit(model, time_column)]
     lines += [("time", f"{time.perf_counter() - started:.1f} s"), ("saved", args.output)]
     print(aligned(lines, names=2))
 
@@ -72,7 +73,7 @@ def _span(values: Any) -> str:
     return f"{least:.3g}" if least == most else f"{least:.3g} to {most:.3g}"
 
 
-def _about_fit(model: Any) -> list[tuple[str, str]]:
+def _about_fit(model: Any, time_column: str | None) -> list[tuple[str, str]]:
     predictor = model.predictor_
     features = f"{predictor.n_features:,}"
     if np.any(model.l1_ratio_):
@@ -84,6 +85,8 @@ def _about_fit(model: Any) -> list[tuple[str, str]]:
     ]
     if model.threshold is not None:
         lines.append(("threshold", _span(predictor.threshold)))
+    if (model.validation_ or {}).get("by_time"):
+        lines.append(("folds", f'follow time: each holds out later rows by "{time_column}"'))
     return [*lines, ("validation", _validation_line(model.validation_))]
 
 

@@ -88,4 +88,6 @@ class Packer:
             block.places = time_places(rows.times)
         elif rows.groups is not None:
             block.places = group_places(np.asarray(rows.groups))
+        else:
+            block.places = self.featurizer.times(rows.data)
         return block

@@ -18,9 +18,10 @@ from fastlr.labels.task import Task
 from fastlr.solvers.fit import Fit, Settings
 from fastlr.support.errors import InputError, Option, Worded
 from fastlr.support.rules import is_real
-from fastlr.training.folds import Holdout, group_places, strata, time_places
+from fastlr.training.folds import Holdout, group_places, time_places
 from fastlr.training.pipeline import Recipe, Trained, train
 from fastlr.training.search import Grid
+from fastlr.training.shuffling import strata
 
 # 16 GB, of which a fit needs a few copies.
 MOST_COEFFICIENTS = 2**31
@@ -117,7 +118,8 @@ class Classifier(_Defaults, FittedClassifier):
                 f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with ",
                 Option("n_features", ...),
             )
-        return Data(task, featurizer, MemoryDesign(labels.with_matrix(matrix), self.n_jobs))
+        block = replace(labels.with_matrix(matrix), places=featurizer.times(X))
+        return Data(task, featurizer, MemoryDesign(block, self.n_jobs))
 
     def _fit(
         self, data: Data, *, groups: Any, time: Any, validation: Any, scored: bool = False
@@ -172,7 +174,7 @@ class Classifier(_Defaults, FittedClassifier):
     def _given_penalty(self, l1_ratio: float) -> tuple[float, float, Grid | None]:
         l1_ratio = float(l1_ratio)
         if self.C == "auto":
-            return 1.0, l1_ratio, Grid(self._auto_Cs, np.array([l1_ratio]), early_stopping=True)
+            return 1.0, l1_ratio, Grid(self._auto_Cs, np.array([l1_ratio]), adaptive=True)
         return float(self.C), l1_ratio, None
 
     def _start(self) -> np.ndarray | None:

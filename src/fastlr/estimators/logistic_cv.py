@@ -16,10 +16,12 @@ from fastlr.estimators.scorers import LOG_LOSS, fold_scorer, scorer_for
 from fastlr.estimators.splitters import listed_splits
 from fastlr.metrics.outcomes import Outcomes
 from fastlr.support.rules import is_real
-from fastlr.training.folds import Holdout, Listed, split, strata
+from fastlr.training.folds import Holdout, split
 from fastlr.training.pipeline import Pipeline, Recipe
 from fastlr.training.record import Record
 from fastlr.training.search import Best, Fold, Grid, refit, search
+from fastlr.training.shuffling import strata
+from fastlr.training.splits import Listed
 
 # The non-zeros of the folds' paths that a model keeps. More are found again if they are read.
 MOST_KEPT_COEFFICIENTS = 2**20

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from fastlr.training.folds import Listed
+from fastlr.training.splits import Listed
 
 
 def listed_splits(cv: Any, X: Any, y: np.ndarray, *arguments: Any, **named: Any) -> list[Listed]:

@@ -41,6 +41,7 @@ class Featurizer(Protocol):
 
     input: ClassVar[str]  # "matrix", "text" or "table"
     repeats_by_chance: ClassVar[bool] = True  # whether equal rows may be other than copies
+    time_column: str | None = None  # a date by which the training rows came sorted; never saved
 
     @property
     def n_features(self) -> int: ...
@@ -83,6 +84,10 @@ class Featurizer(Protocol):
     def row_keys(self, matrix: Matrix) -> np.ndarray:
         """64 bits for each row of a transformed matrix, equal for copies of one row."""
         return matrix.hashes()
+
+    def times(self, data: Any) -> np.ndarray | None:
+        """Each row's time in the `time_column`, if there is one."""
+        return None
 
     def supervised(self, design: Design, task: Task) -> tuple[Self, Change | None]:
         """This featuriser after learning what it can from the labels of some transformed rows.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from math import inf
+from math import inf, log10
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,9 @@ from fastlr.predictor import Predictor
 from fastlr.solvers.fit import Fit, Settings
 from fastlr.training import weights
 from fastlr.training.calibration import Calibration, calibrate
-from fastlr.training.folds import Holdout, Split, split
+from fastlr.training.folds import Holdout, follow_time, split
 from fastlr.training.search import Choice, Fold, Grid, by_log_loss, refit, search
+from fastlr.training.splits import Split
 from fastlr.training.start import sample_start
 from fastlr.training.thresholds import as_target, thresholds
 from fastlr.training.walk import solve
@@ -63,6 +64,7 @@ class Prepared(NamedTuple):
 
 def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Design) -> Trained:
     """Fit all the rows, with whatever the recipe leaves open chosen on held-out ones."""
+    recipe = _for_weights(recipe, design)
     pipeline, settings = Pipeline(recipe, featurizer, design), recipe.settings
     folds = pipeline.folds(holdout) if holdout.validation is None else []
     whole = pipeline.prepared(design, 1 + len(folds))
@@ -91,11 +93,20 @@ def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Desi
     return pipeline.finish(whole, choice, folds, best.margins)
 
 
+def _for_weights(recipe: Recipe, design: Design) -> Recipe:
+    """C multiplies the weights, so its range moves by the whole decades of their mean."""
+    mean = np.add(*design.label_weights).max() / design.shape.n_rows
+    if not (recipe.grid and mean):
+        return recipe
+    return replace(recipe, grid=replace(recipe.grid, Cs=recipe.grid.Cs / 10.0 ** int(log10(mean))))
+
+
 class Pipeline:
     """The steps of `train`. `design` has all the rows, with their own weights."""
 
     def __init__(self, recipe: Recipe, featurizer: Featurizer, design: Design) -> None:
         self.recipe, self.featurizer, self.design = recipe, featurizer, design
+        self.by_time = False  # whether the folds follow time
         if not np.any(design.label_weights):
             raise ValueError("the weight is zero for every row")
         by_class = weights.weights_by_class(recipe.class_weight, recipe.task, design)
@@ -120,12 +131,13 @@ class Pipeline:
     def folds(self, holdout: Holdout) -> list[Fold]:
         """Those that have rows to train on and rows to hold out."""
         recipe, cv, share = self.recipe, holdout.cv, held_share(self.design)
-        if cv and holdout.places != "times":
-            if holdout.default and cv > 1 and share < 1 / cv:  # one fold has all that can be held
-                holdout = replace(holdout, cv=(cv := 1 / cv))
-            share /= min(cv, 1)
+        if holdout.default and not holdout.places and self.featurizer.time_column:
+            holdout = replace(holdout, places="dates")
+        if cv and holdout.default and not holdout.places and cv > 1 and share < 1 / cv:
+            holdout = replace(holdout, cv=(cv := 1 / cv))  # one fold has all that can be held
         task, seed = recipe.task, recipe.settings.seed
         design, splits = split(holdout, self.design, task, self.featurizer, seed)
+        self.by_time, share = follow_time(splits), share / min(cv or 1, 1)
         folds = []
         for each in splits:
             held = design.gathered(partial(_held, each, share))
@@ -173,6 +185,7 @@ class Pipeline:
                 threshold = thresholds(Outcomes.of(task, helds, known), target)
             scores: dict[str, Any] = {"rows": len(outcomes.weights), "folds": len(folds)}
             validation = scores | outcomes.summary(threshold)
+            validation |= {"by_time": True} if self.by_time else {}
         predictor = Predictor(
             choice.fit.coefficients,
             task,

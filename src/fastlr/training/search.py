@@ -1,9 +1,10 @@
 """The one out-of-fold routine. Its margins serve C, calibration, thresholds and the score."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
+from math import log10
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,11 @@ from fastlr.solvers.fit import Fit, Settings, combine
 from fastlr.support import threads
 from fastlr.training.walk import Walk, solve
 
-# Early stopping ends a search when every problem has had this many values of C worse than its best.
+# An adaptive search ends when every problem has had this many values of C worse than its best.
 PATIENCE = 2
+# It goes on past an end of its grid, by at most this many steps of √10, while the last step gained
+# this share of the first score.
+MOST_WIDENINGS, WORTH_WIDENING = 8, 2e-3
 # Scores are known to about this many times the fits' `tol`, as a share of their size.
 NOISE = 2
 # Threads do more on fits of their own than inside one fit, unless fewer than this share get any.
@@ -55,7 +59,7 @@ Judge = Callable[[Trial], np.ndarray]
 class Grid:
     Cs: np.ndarray
     l1_ratios: np.ndarray
-    early_stopping: bool = False  # whether to stop once the scores have turned
+    adaptive: bool = False  # whether to stop once the scores turn, and go on until they do
 
 
 class Choice(NamedTuple):
@@ -101,19 +105,24 @@ class Best:
 
 def search(folds: Sequence[Fold], settings: Settings, grid: Grid, judge: Judge) -> Best:
     """The best point of the grid by the mean of its folds' scores."""
-    best = None
-    for trials in _sweep(folds, settings, grid):
-        scores = np.array([judge(trial) for trial in trials])
-        scored = ~np.isnan(scores)  # a scorer may be undefined on a fold that lacks a class
-        with np.errstate(invalid="ignore"):
-            mean = scores.sum(axis=0, where=scored) / scored.sum(axis=0)
-        if best is None:
-            best = Best(mean, trials)
-        else:
-            best.consider(mean, trials)
-        if grid.early_stopping and best.setbacks.min() >= PATIENCE:
+    sweep, Cs = _Sweep(folds, settings, grid.l1_ratios, judge), np.sort(grid.Cs).tolist()
+    for step in np.argsort(grid.Cs, kind="stable").tolist():
+        best = sweep.visit(grid.Cs[step], step)
+        if grid.adaptive and best.setbacks.min() >= PATIENCE:
             break
-    assert best is not None
+    if not grid.adaptive:
+        return best
+    worth = WORTH_WIDENING * abs(best.first)
+    for inner, edge, rising in (Cs[-2], Cs[-1], True), (Cs[1], Cs[0], False):
+        for _ in range(MOST_WIDENINGS if edge in sweep.scores else 0):
+            scores = sweep.scores[edge]
+            gaining = (best.Cs == edge) & (scores - sweep.scores[inner] > worth)
+            # Columns of tiny values do nothing until C is far above the usual range.
+            unmoved = (best.scores - best.first <= worth) & (best.first - scores <= worth)
+            if not (gaining.any() or (rising and unmoved.all())):
+                break
+            inner, edge = edge, 10 ** (round(2 * log10(edge) + (1 if rising else -1)) / 2)
+            sweep.visit(edge, step=-1, fresh=not rising)
     return best
 
 
@@ -147,31 +156,51 @@ def refit(
     return Choice.of(result, best.Cs, best.l1_ratios)
 
 
-def _sweep(folds: Sequence[Fold], settings: Settings, grid: Grid) -> Iterator[list[Trial]]:
-    """Every fold's trial at each point of the grid in turn, warm-started from the C below.
+class _Sweep:
+    """Fits every fold at one C after another, each warm-started from the C below.
 
     The folds keep in step, so that only the present point and the best one are ever in memory.
     """
-    lines = list(product(range(len(grid.l1_ratios)), range(len(folds))))
-    walks = {
-        (ratio, fold): Walk(folds[fold].design, folds[fold].unsampled, folds[fold].start)
-        for ratio, fold in lines
-    }
 
-    def attempt(place: tuple[int, int, int]) -> Trial:
-        step, ratio, fold = place
-        point = replace(settings, C=grid.Cs[step], l1_ratio=grid.l1_ratios[ratio])
-        result, held = walks[ratio, fold].to(point), folds[fold].held
-        margins = held.matrix.margins(result.coefficients, held.offsets)
-        return Trial(fold, ratio, step, point, result, margins)
+    def __init__(
+        self, folds: Sequence[Fold], settings: Settings, l1_ratios: np.ndarray, judge: Judge
+    ) -> None:
+        self.folds, self.settings, self.l1_ratios, self.judge = folds, settings, l1_ratios, judge
+        self.lines = list(product(range(len(l1_ratios)), range(len(folds))))
+        self.walks: dict[tuple[int, int], Walk] = {}
+        self.scores: dict[float, np.ndarray] = {}  # at each C, for the last ratio
+        self.best: Best | None = None
 
-    count = _threads(folds[0].design, len(lines))
-    shared = len(lines) - (len(lines) % count == 1)  # an odd one out has all the threads
-    for step in np.argsort(grid.Cs, kind="stable").tolist():
-        places = [(step, *line) for line in lines]
-        trials = [*threads.run(attempt, places[:shared], count), *map(attempt, places[shared:])]
+    def visit(self, C: float, step: int, fresh: bool = False) -> Best:
+        """A C below the last one needs `fresh` walks."""
+        folds, lines = self.folds, self.lines
+        for ratio, k in lines if fresh or not self.walks else ():
+            self.walks[ratio, k] = Walk(folds[k].design, folds[k].unsampled, folds[k].start)
+
+        def attempt(line: tuple[int, int]) -> Trial:
+            ratio, fold = line
+            point = replace(self.settings, C=C, l1_ratio=self.l1_ratios[ratio])
+            result, held = self.walks[line].to(point), folds[fold].held
+            margins = held.matrix.margins(result.coefficients, held.offsets)
+            return Trial(fold, ratio, step, point, result, margins)
+
+        count = _threads(folds[0].design, len(lines))
+        shared = len(lines) - (len(lines) % count == 1)  # an odd one out has all the threads
+        trials = [*threads.run(attempt, lines[:shared], count), *map(attempt, lines[shared:])]
         for first in range(0, len(trials), len(folds)):
-            yield trials[first : first + len(folds)]
+            self._score(C, trials[first : first + len(folds)])
+        assert self.best is not None
+        return self.best
+
+    def _score(self, C: float, trials: list[Trial]) -> None:
+        scores = np.array([self.judge(trial) for trial in trials])
+        scored = ~np.isnan(scores)  # a scorer may be undefined on a fold that lacks a class
+        with np.errstate(invalid="ignore"):
+            mean = self.scores[C] = scores.sum(axis=0, where=scored) / scored.sum(axis=0)
+        if self.best is None:
+            self.best = Best(mean, trials)
+        else:
+            self.best.consider(mean, trials)
 
 
 def _threads(design: Design, n_fits: int) -> int:
