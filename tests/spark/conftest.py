@@ -3,22 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from pyspark.ml.linalg import Vectors
-from pyspark.sql import SparkSession
 from scipy import sparse
 from scipy.special import expit, logsumexp
-
-
-@pytest.fixture(scope="session")
-def spark(spark_environment, tmp_path_factory):
-    settings = {
-        "spark.ui.enabled": False,
-        "spark.ui.showConsoleProgress": False,
-        "spark.sql.shuffle.partitions": 2,
-        "spark.sql.execution.arrow.maxRecordsPerBatch": 250,
-        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
-    }
-    with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
-        yield session
 
 
 @pytest.fixture(scope="session")
