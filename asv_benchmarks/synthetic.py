@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 from scipy.optimize import brentq
+from scipy.signal import lfilter
 from scipy.special import expit
 from sklearn.preprocessing import normalize
 
@@ -67,6 +68,23 @@ def dense(rows, columns, seed=0):
     X = (noise[:, 1:] + noise[:, :-1]) / 2**0.5
     margins = X @ rng.normal(0, SIGNAL / columns**0.5, columns)
     return X, (rng.random(rows) < expit(margins)).astype(np.int8)
+
+
+def chained(rows, columns, correlation, seed=0):
+    """Gaussian columns, each correlated with the one before, of which 20 matter."""
+    rng = np.random.default_rng(seed)
+    noise = rng.standard_normal((rows, columns))
+    noise[:, 1:] *= (1 - correlation**2) ** 0.5
+    X = np.ascontiguousarray(lfilter([1], [1, -correlation], noise))
+    margins = X[:, rng.choice(columns, 20, replace=False)] @ rng.normal(0, 1, 20)
+    return X, (rng.random(rows) < expit(margins)).astype(np.int8)
+
+
+def clusters(rows, columns, classes, spread=0.15, seed=0):
+    """Unit Gaussians around a centre for each class. Centres lie `spread` from zero a column."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(rows) % classes
+    return rng.normal(0, spread, (classes, columns))[y] + rng.standard_normal((rows, columns)), y
 
 
 def bags(rows, columns, per_row=40, classes=2, tilt=0.0, noise=1.0, seed=0):

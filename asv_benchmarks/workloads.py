@@ -14,11 +14,11 @@ import numpy as np
 import pyarrow.parquet as pq
 from scipy import sparse
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.datasets import load_svmlight_file
+from sklearn.datasets import load_digits, load_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.preprocessing import MultiLabelBinarizer, OneHotEncoder
+from sklearn.preprocessing import MultiLabelBinarizer, OneHotEncoder, scale
 
-from . import synthetic
+from . import embeddings, synthetic
 
 CACHE = Path(__file__).resolve().parents[1] / ".asv" / "data"
 
@@ -70,6 +70,21 @@ def tfidf(name, longest):
     return _vectorised(name, TfidfVectorizer(ngram_range=(1, longest), sublinear_tf=True))
 
 
+def _embedded(name):
+    texts, labels = corpus(name)
+    return embeddings.embed(texts), _numbered(labels)
+
+
+def _standardised(name):
+    X, y = matrix(name)
+    return scale(X), y
+
+
+def _digits():
+    X, y = load_digits(return_X_y=True)
+    return X / 16, y
+
+
 def _adult():
     """One-hot categories beside raw numbers, which run from 0 to over a million."""
     frame = public("adult").to_pandas()
@@ -97,6 +112,11 @@ PUBLIC = {
     "cooking": partial(tfidf, "cooking", 2),
     "adult": _adult,
     "heart_scale": partial(libsvm, "heart_scale"),
+    "banking77-embedded": partial(_embedded, "banking77"),
+    "banking77-standardised": partial(_standardised, "banking77-embedded"),
+    "topics-embedded": partial(_embedded, "newsgroups20"),
+    "topics-standardised": partial(_standardised, "topics-embedded"),
+    "mr-embedded": partial(_embedded, "mr"),
 }
 SYNTHETIC = {
     "click": synthetic.click,
@@ -104,9 +124,21 @@ SYNTHETIC = {
     "purchase-18": synthetic.purchase_18,
     "dense-tall": partial(synthetic.dense, 500_000, 50),
     "dense-wide": partial(synthetic.dense, 2_000, 5_000),
+    "chained-wide": partial(synthetic.chained, 500, 20_000, 0.5),
+    "chained-tall": partial(synthetic.chained, 20_000, 200, 0.8),
+    "chained-square": partial(synthetic.chained, 3_000, 2_000, 0.6),
+    "classes-150": partial(synthetic.clusters, 20_000, 768, 150),
+    "classes-1500": partial(synthetic.clusters, 6_000, 10, 1_500, spread=1),
+    "digits": _digits,
 }
 
-# name: matrix, C, l1_ratio, kind
+
+def from_the_first(X, y):
+    """100 values of C, from that at which the first coefficient leaves zero to 100 times it."""
+    return np.geomspace(1, 100, 100) / abs(X.T @ (y - y.mean())).max()
+
+
+# name: matrix, C (or what gives it from the data), l1_ratio, kind
 WORKLOADS = {
     "text-l2": ("imdb-bigrams", 10, 0, "binary"),
     "words-l2": ("imdb-words", 10, 0, "binary"),
@@ -131,6 +163,18 @@ WORKLOADS = {
     "dense-wide": ("dense-wide", 1, 0, "binary"),
     "adult": ("adult", 1, 0, "binary"),
     "heart_scale": ("heart_scale", 1, 0, "binary"),
+    "path-wide": ("chained-wide", from_the_first, 1, "path"),
+    "path-tall": ("chained-tall", from_the_first, 1, "path"),
+    "path-square": ("chained-square", from_the_first, 1, "path"),
+    "path-words": ("imdb-words", from_the_first, 1, "path"),
+    "embedded-77": ("banking77-embedded", 10, 0, "softmax"),
+    "standardised-77": ("banking77-standardised", 1, 0, "softmax"),
+    "embedded-20": ("topics-embedded", 10, 0, "softmax"),
+    "standardised-20": ("topics-standardised", 1, 0, "softmax"),
+    "embedded-2": ("mr-embedded", 10, 0, "binary"),
+    "digits": ("digits", 1, 0, "softmax"),
+    "classes-150": ("classes-150", 1, 0, "softmax"),
+    "classes-1500": ("classes-1500", 1, 0, "softmax"),
 }
 
 
@@ -148,5 +192,6 @@ def matrix(name):
 
 
 def load(name):
-    source, *model = WORKLOADS[name]
-    return Workload(*matrix(source), *model)
+    source, C, l1_ratio, kind = WORKLOADS[name]
+    X, y = matrix(source)
+    return Workload(X, y, C(X, y) if callable(C) else C, l1_ratio, kind)
