@@ -94,6 +94,58 @@ class Reference:
             best = minimize(split, parts(start, start), jac=True, bounds=box, options=options)
         return max(1 - best.fun, 0)
 
+    def exact_objective(self, W):
+        """In extended precision, where margins that are small differences keep their digits."""
+        W = np.asarray(W, np.longdouble)
+        X = self.X.toarray() if sparse.issparse(self.X) else self.X
+        z = X.astype(np.longdouble) @ W[:-1] + W[-1] + self.shift
+        if self.softmax:
+            z = np.where(self.Y > 0, -np.inf, z - (z * self.Y).sum(axis=1, keepdims=True))
+            z = np.logaddexp.reduce(z, axis=1, keepdims=True)
+        else:
+            z = z * (1 - 2 * self.Y)
+        return (self.cost * np.logaddexp(0, z)).sum() + (
+            self.l1 * abs(W) + self.l2 * W * W / 2
+        ).sum()
+
+    def _root(self, W):
+        """A matrix whose Gram matrix is the loss's Hessian, with variables as in `W.ravel()`."""
+        z, lanes = self.A @ W + self.shift, W.shape[1]
+        if self.softmax:
+            p = softmax(z, axis=1)
+            rows = np.sqrt(self.cost * p)[:, :, None] * (np.eye(lanes) - p[:, None])
+        else:
+            rows = np.sqrt(self.cost * expit(z) * expit(-z))[:, :, None] * np.eye(lanes)
+        return np.einsum("ij,ikl->ikjl", self.A, rows).reshape(-1, W.size)
+
+    def improved(self, W, iterations=8):
+        """Newton's method within an orthant, by the SVD of the Hessian's root: no condition number
+        is ever squared. Only steps that lower the exact objective are taken."""
+        value = self.exact_objective(W)
+        for _ in range(iterations):
+            centred = self._centred(W)
+            gradient = self._smooth(centred)[1]
+            side = np.where(W == 0, -np.sign(gradient), np.sign(W))
+            free = ((W != 0) | (abs(gradient) > self.l1)).ravel()
+            ridge = np.sqrt(np.broadcast_to(self.l2, W.shape).ravel()[free])
+            root = np.vstack([self._root(centred)[:, free], np.diag(ridge)])
+            scale = np.linalg.norm(root, axis=0) + 1e-150
+            _, sizes, axes = np.linalg.svd(np.linalg.qr(root / scale, "r"))
+            kept = sizes > 1e-12 * sizes.max(initial=0)
+            slopes = axes[kept] @ ((gradient + self.l1 * side).ravel()[free] / scale)
+            step = np.zeros(W.shape)
+            step.ravel()[free] = -(slopes / sizes[kept] ** 2) @ axes[kept] / scale
+            for size in 0.25 ** np.arange(16):
+                moved = np.clip(centred + size * step, self.lower, self.upper)
+                moved[(self.l1 > 0) & (moved * side < 0)] = 0
+                moved[-1] -= self.centre @ moved[:-1]
+                if (reached := self.exact_objective(moved)) < value * (1 - 1e-13):
+                    break
+            else:
+                break
+            W, value = moved, reached
+        return W
+
 
 def sample(seed, n, d, density=1.0, classes=2, labels=0, strength=2.0):
     """A matrix, sparse if `density` is under 1, with labels drawn from a logistic model."""

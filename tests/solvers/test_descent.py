@@ -12,7 +12,7 @@ from fastlr.solvers.progress import History, Progress, Stop
 class NoStep:
     order = 1
 
-    def __call__(self, point):
+    def __call__(self, point, taken):
         return np.zeros(point.coefficients.shape)
 
 

@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from optimality import fit_and_check, sample, stacked
+from optimality import Reference, fit_and_check, sample, stacked
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
@@ -155,6 +155,68 @@ def test_a_constant_label_and_a_weightless_class_stop_nothing(shape, l1_ratio):
     np.testing.assert_allclose(
         model.predict_proba(X)[:, [0, 2, 3]], without.predict_proba(X), atol=1e-3
     )
+
+
+def timestamps(n, others):
+    """The signal is in the difference of the first two columns, 1e-8 of their spread."""
+    random = np.random.default_rng(11)
+    start, length = (1.7e9 + random.uniform(0, 3e8, n)).round(), random.exponential(5, n).round()
+    y = (0.6 * length - 3 + random.logistic(size=n) > 0).astype(int)
+    rest = sparse.random(n, others, min(1, 10 / others), rng=11)
+    return (
+        sparse.hstack([np.c_[start, column], rest], "csr") for column in (start + length, length)
+    ), y
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"C": np.inf},
+        {"C": np.inf, "solver": "newton"},
+        {"C": np.inf, "solver": "prox-newton"},
+        {"C": np.inf, "bounds": (-9, 9)},
+        {"C": 1e9},
+        {"C": 1e9, "l1_ratio": 1},
+    ],
+)
+@pytest.mark.parametrize("others", [1, 150])
+def test_two_timestamps_fit_as_well_as_one_and_their_difference(parameters, others):
+    both, y = timestamps(3000, others)
+    raw, tame = ((X, LogisticRegression(**parameters).fit(X, y)) for X in both)
+    reached, least = (Reference(X, y, np.inf).exact_objective(stacked(m)) for X, m in (raw, tame))
+    assert 1 - least / reached <= raw[1].gap_ + 1e-7 <= 1e-4
+
+
+def test_rare_classes_under_wild_weights_are_not_left_in_the_wrong_tail():
+    random = np.random.default_rng(12)
+    X = np.hstack([np.eye(15)[np.minimum(random.zipf(1.5, 900), 15) - 1] for _ in range(4)])
+    y = (X @ random.normal(0, 0.5, (60, 25)) + random.gumbel(size=(900, 25))).argmax(axis=1)
+    X, weights = sparse.csr_matrix(X), random.lognormal(0, 2, 900)
+    with pytest.warns(ConvergenceWarning, match="separable"):
+        free = LogisticRegression(C=np.inf).fit(X, y, weights)
+    held, loss = LogisticRegression(C=100).fit(X, y, weights), Reference(X, y, np.inf, 0, weights)
+    assert loss.objective(stacked(free)) < loss.objective(stacked(held))
+
+
+@classes
+def test_large_means_with_no_intercept_on_wide_data(classes):
+    random = np.random.default_rng(13)
+    X = random.normal(size=(20, 6000)) + 10 ** random.uniform(0, 6, 6000)
+    fit_and_check(X, np.arange(20) % classes, C=10, fit_intercept=False, max_iter=100)
+
+
+@shapes
+@penalties
+@classes
+@pytest.mark.parametrize("C", [1e-6])
+def test_a_warm_start_from_unrelated_data_on_another_scale(shape, l1_ratio, classes, C):
+    model = LogisticRegression(C=C, l1_ratio=l1_ratio, warm_start=True)
+    model.fit(*sample(14, *shape, classes))
+    X, y = sample(15, *shape, classes)
+    reference = Reference(X * 1e9, y, C, l1_ratio)
+    cold = LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X * 1e9, y)
+    warm, least = (reference.objective(stacked(m)) for m in (model.fit(X * 1e9, y), cold))
+    assert 1 - least / warm <= model.gap_ + 1e-12 <= 1e-4
 
 
 def peak_bytes(function):

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from hard_problems import trial
 from optimality import Reference, fit_and_check, sample, stacked
 from scipy import sparse
 from sklearn import linear_model
@@ -175,3 +176,9 @@ def test_random_shapes_scales_penalties_and_weights(seed):
     weights = 10 ** (random.uniform(-1, 1, n) * random.choice([0, 1, 3]))
     penalty = {"C": 10 ** random.uniform(-4, 4), "l1_ratio": random.choice([0, 0, 0.3, 1])}
     fit_and_check(X, y, weights, fit_intercept=bool(random.random() < 0.8), **penalty)
+
+
+@pytest.mark.parametrize("seed", [*range(60), 377, 494])
+def test_huge_C_wild_weights_near_copies_and_large_means(seed):
+    verdict = trial(seed)
+    assert verdict.outcome in ("certified", "separable"), verdict

@@ -1,5 +1,6 @@
 # Sweeps of coordinate descent, over rows (the dual) and over columns (L1). Part of _core.pyx.
 
+from libc.math cimport hypot
 from libc.stdint cimport int32_t, int64_t
 
 from fastlr.kernels.dual_steps cimport MOST_LANES, DualRow, logistic_step, softmax_step
@@ -200,3 +201,21 @@ def gram_sweeps(
                     coefficients[j] = best
                     for k in range(coefficients.shape[0]):
                         slopes[k] += change * hessian[j, k]
+
+
+def pin(double[:, ::1] factor, Py_ssize_t j):
+    """Uncouple variable `j` in an upper Cholesky factor, by rotating its row into the later ones."""
+    cdef double[::1] row = factor[j].copy()
+    cdef Py_ssize_t i, k
+    cdef double length, cosine, sine, kept
+    factor[j, :] = 0
+    factor[:, j] = 0
+    factor[j, j] = 1
+    with nogil:
+        for i in range(j + 1, row.shape[0]):
+            length = hypot(factor[i, i], row[i])
+            cosine, sine = factor[i, i] / length, row[i] / length
+            for k in range(i, row.shape[0]):
+                kept = factor[i, k]
+                factor[i, k] = cosine * kept + sine * row[k]
+                row[k] = cosine * row[k] - sine * kept

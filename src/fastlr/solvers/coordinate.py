@@ -10,6 +10,7 @@ from fastlr.kernels import core
 from fastlr.objective.penalty import LOWER, UPPER
 from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import cholesky, costs
+from fastlr.solvers.descent import decrease
 from fastlr.solvers.preconditioner import CANCELLED
 from fastlr.solvers.progress import Progress
 
@@ -59,16 +60,13 @@ class CoordinateStep:
     def __init__(self, progress: Progress) -> None:
         self.progress, self.patience = progress, progress.patience
         self.spent, self.forcing = 0.0, FIRST_FORCING
-        self.radius = np.full(progress.size, RADIUS)
-        self.aim: np.ndarray | None = None
+        self.radius = np.full(progress.size, RADIUS / GROW)
 
-    def __call__(self, point: Point) -> np.ndarray | None:
+    def __call__(self, point: Point, taken: np.ndarray) -> np.ndarray | None:
         if self.spent > self.patience:
             return None
         problem = point.problem
-        if self.aim is not None:
-            cut = problem.merge((point.coefficients != self.aim).sum(axis=0)) > 0
-            self.radius *= np.where(cut, SHRINK, GROW)
+        self.radius *= np.where(taken < 1, SHRINK, GROW)
         step, unsolved, entries = self._sweep(point)
         self.forcing = max(self.forcing * TIGHTENING, LAST_FORCING)
         if unsolved.any():
@@ -79,8 +77,8 @@ class CoordinateStep:
             self.spent = 0
         if problem.softmax:
             step[:-1] -= problem.penalty.common_part(point.coefficients[:-1] + step[:-1])
-        self.aim = point.coefficients + step
-        return step
+        # Sweeps are blind to columns that must move together, so their last word is not taken.
+        return None if self.progress.rests_on(point, decrease(point, step)).any() else step
 
     def _sweep(self, point: Point) -> tuple[np.ndarray, np.ndarray, int]:
         """The step, each column's gain when the sweeps ran out, and the entries in a sweep."""
@@ -119,10 +117,10 @@ def _solve_together(
     if costs.cholesky_in_passes(part) > costs.BLOCK_PATIENCE:
         return
     kept = np.append(columns, -1)
-    hessians = part.hessians(part.evaluate(np.zeros((len(kept), step.shape[1])), order=0))
+    origin = part.evaluate(np.zeros((len(kept), step.shape[1])), order=0)
     gradient = (point.gradient + problem.hessian_product(point, step))[kept]
     reached = (point.coefficients + step)[kept]
-    step[kept] += cholesky.minimise(part, hessians, gradient, reached, pending)
+    step[kept] += cholesky.minimise(part.hessians(origin), origin, gradient, reached, pending)
 
 
 def _softmax_model(

@@ -7,15 +7,18 @@ import numpy as np
 
 from fastlr.data.design import Design
 from fastlr.objective.penalty import Penalty
-from fastlr.objective.problem import Point, Problem
-from fastlr.solvers.progress import ROUNDING, Progress
+from fastlr.objective.problem import GAP_FLOOR, Point, Problem
+from fastlr.solvers.progress import ROUNDING, Estimate, Progress
 
 
 class Direction(Protocol):
     order: int  # what it needs of each point, as in `Problem.evaluate`
 
-    def __call__(self, point: Point) -> np.ndarray | None:
-        """A step that keeps within the bounds, or None to hand over to another method."""
+    def __call__(self, point: Point, taken: np.ndarray) -> np.ndarray | None:
+        """A step that keeps within the bounds, or None to hand over to another method.
+
+        `taken` is the share of the last step that the line search took.
+        """
 
 
 Steps = Callable[[Progress], Direction]
@@ -27,44 +30,86 @@ MOST_HALVINGS = 60
 LAST_INTERCEPT_STEP = 1e-6
 # With the loss below this share of the rows' cost, an unpenalised fit looks for separation.
 VANISHED = 1e-7
+# A step cut below the first share starts damping at the second. Each further one multiplies it by
+# the square of the factor, and each full step divides it by the factor.
+CUT_SHORT, FIRST_DAMPING, DAMPING_FACTOR = 0.2, 1e-4, 10
+
+
+class Damping:
+    """Levenberg's term, for coefficients whose rows are so far in a tail that nothing curves.
+
+    Their overshoot would shorten the whole step. Its scale is the curvature at zero coefficients,
+    shrunk as the loss has shrunk since.
+    """
+
+    def __init__(self) -> None:
+        self.share: np.ndarray | None = None
+        self.scale: np.ndarray | None = None
+
+    def __call__(self, point: Point, taken: np.ndarray) -> np.ndarray | None:
+        """What to add to the Hessian's diagonal, without the intercepts; None for nothing."""
+        if self.share is None and taken.min() >= CUT_SHORT:
+            return None
+        share = np.zeros(len(taken)) if self.share is None else self.share
+        more = np.where(share > 0, np.clip(share * DAMPING_FACTOR**2, 1e-30, 1), FIRST_DAMPING)
+        self.share = np.select(
+            [taken < CUT_SHORT, taken == 1], [more, share / DAMPING_FACTOR], share
+        )
+        if self.scale is None:
+            zero = point.problem.evaluate(np.zeros(point.coefficients.shape), order=2)
+            self.scale = zero.moments[-1][:-1] / zero.loss
+        return self.share * point.loss * self.scale
 
 
 def descend(point: Point, progress: Progress, direction: Direction) -> Point:
     if direction.order == 2 > point.order:
         point = point.problem.evaluate(point.coefficients, order=2)
     progress.start(point.objective, point.gap)
-    while not progress.finished and (step := direction(point)) is not None:
+    taken = np.ones(progress.size)
+    while not progress.finished and (step := direction(point, taken)) is not None:
         if progress.size > 1:
             step *= progress.pending
+        if point.problem.softmax:
+            _drop_common_part(point.problem.penalty, step)
         promised = decrease(point, step)
         decrement = abs(promised) / point.objective
-        point = line_search(point, step, promised, direction.order)
+        point, taken = line_search(point, step, promised, direction.order)
         advance(progress, point, step, decrement)
     return point
 
 
+def _drop_common_part(penalty: Penalty, step: np.ndarray) -> None:
+    """Nothing else holds what all classes share, and if it grew it would take the digits."""
+    step[-1] -= step[-1].mean()
+    if not penalty.certifiable:
+        step[:-1] -= penalty.recession(step[:-1].mean(axis=1, keepdims=True))
+
+
 def advance(progress: Progress, point: Point, step: np.ndarray, decrement: np.ndarray) -> None:
     """Note an iteration, and give up on problems whose classes the coefficients now separate."""
-    problem, moved = point.problem, progress.pending
-    idle = moved & (point.objective >= progress.objective * (1 - ROUNDING))
-    if problem.penalty.certifiable and (idle & (point.gap > progress.stop.tol)).any():
-        # The decrement may be about to stand in for the gap. It is only as good as the step was,
-        # so the columns are asked one by one whether it is rounding that holds them up.
-        decrement = np.where(_single_gains(point) > ROUNDING, 1.0, decrement)
+    problem, rounding = point.problem, np.zeros(progress.size)
+    if (doubted := progress.rests_on(point, decrement * point.objective)).any():
+        gains, rounding = _column_by_column(point)
+        # A step that failed promises little too. No true decrement is below one column's own.
+        decrement = np.where(doubted, np.maximum(decrement, gains), decrement)
     uncertified = not problem.penalty.certifiable
-    progress.advance(point.objective, point.gap, decrement, step if uncertified else None)
+    estimate = Estimate(decrement, rounding)
+    progress.advance(point.objective, point.gap, estimate, step if uncertified else None)
     weight = np.add(*problem.design.label_weights).max() if uncertified else 0
     if point.loss.min() < VANISHED * problem.C * weight:
         progress.close(problem.separates(point.coefficients, slack=0))
 
 
-def _single_gains(point: Point) -> np.ndarray:
-    """The share of the objective that moving the best single coefficient could remove."""
+def _column_by_column(point: Point) -> tuple[np.ndarray, np.ndarray]:
+    """The shares of the objective that moving the best single coefficient could remove, and that
+    the rounding of the margins' terms could hide."""
     problem, W = point.problem, point.coefficients[:-1]
-    squares = problem.evaluate(point.coefficients, order=2).moments[-1][:-1]
+    moments = (point if point.order == 2 else problem.evaluate(point.coefficients, 2)).moments
+    squares, total = moments[-1][:-1], moments[0][-1]
     rates = np.maximum(np.maximum(*problem.penalty.rates(W, point.gradient[:-1])), 0)
     gains = rates * (rates / (2 * (squares + problem.penalty.diagonal) + 1e-100))
-    return problem.merge(gains.max(axis=0, initial=0)) / point.objective
+    terms = problem.dots(abs(W), np.sqrt(squares / total))
+    return problem.merge(gains.max(axis=0, initial=0)) / point.objective, GAP_FLOOR * terms
 
 
 def decrease(point: Point, step: np.ndarray) -> np.ndarray:
@@ -74,8 +119,10 @@ def decrease(point: Point, step: np.ndarray) -> np.ndarray:
     return -slope - problem.merge(change(point.coefficients[:-1], step[:-1]))
 
 
-def line_search(point: Point, step: np.ndarray, promised: np.ndarray, order: int = 1) -> Point:
-    """Backtrack by interpolation, each problem on its own. The full step usually stands."""
+def line_search(
+    point: Point, step: np.ndarray, promised: np.ndarray, order: int = 1
+) -> tuple[Point, np.ndarray]:
+    """Backtrack by interpolation, each problem on its own. Also gives the share taken."""
     problem, size = point.problem, np.ones_like(promised)
     coefficients = point.coefficients + step
     for _ in range(MOST_HALVINGS):
@@ -85,12 +132,12 @@ def line_search(point: Point, step: np.ndarray, promised: np.ndarray, order: int
         rise = trial.objective - point.objective
         good = rise <= ROUNDING * point.objective - SUFFICIENT * size * np.maximum(promised, 0)
         if good.all():
-            return trial
+            return trial, size
         with np.errstate(all="ignore"):
             best = 0.5 * size * promised / (rise + size * promised)
         size = np.where(good, size, size * np.fmin(np.fmax(best, 0.1), 0.5))
         coefficients = point.coefficients + size * step
-    return problem.evaluate(np.where(good, coefficients, point.coefficients), order)
+    return problem.evaluate(np.where(good, coefficients, point.coefficients), order), size * good
 
 
 def best_intercepts(frozen: Design, C: float) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +151,7 @@ def best_intercepts(frozen: Design, C: float) -> tuple[np.ndarray, np.ndarray]:
         reach = 4 + abs(point.coefficients).max()
         longest = abs(step).max(keepdims=True) if frozen.shape.softmax else abs(step)
         step = step * (reach / np.maximum(longest, reach))
-        point = line_search(point, step, decrease(point, step), order=0)
+        point, _ = line_search(point, step, decrease(point, step), order=0)
     return point.coefficients[0], point.loss
 
 

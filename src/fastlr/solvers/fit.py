@@ -1,8 +1,8 @@
 """One fit from start to finish: set aside what needs no solving, run the plan, tidy the result."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from math import isinf
+from math import inf, isinf, log
 from time import perf_counter
 from typing import Any
 
@@ -13,7 +13,7 @@ from fastlr.objective.penalty import Penalty
 from fastlr.objective.problem import Problem
 from fastlr.solvers import costs, select
 from fastlr.solvers.costs import LANES_PER_GROUP as LANES_PER_GROUP
-from fastlr.solvers.progress import HISTORY, History, Progress, Stop
+from fastlr.solvers.progress import HISTORY, BadStart, History, Progress, Stop
 from fastlr.support import threads
 from fastlr.support.errors import InputError, Option
 
@@ -21,6 +21,8 @@ from fastlr.support.errors import InputError, Option
 NEVER = -30.0
 # A last step that moves margins against their labels by less than this share never ends.
 SEPARATION_SLACK = 1e-3
+# A warm start is dropped if its objective is this many times that of guessing blindly.
+WORSE_THAN_BLIND = 3
 
 
 @dataclass(frozen=True)
@@ -96,16 +98,21 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
     groups, side_by_side = select.groups(problem, settings.solver, varied.nonzero()[0])
 
     def solve_group(group: np.ndarray) -> Fit:
-        first = (
-            np.zeros((shape.n_columns + 1, len(group))) if start is None else start.take(group, 1)
-        )
-        if start is not None and shape.softmax and problem.penalty.smooth:
-            first -= first.mean(axis=1, keepdims=True)  # Newton's steps keep what classes share
-        if not settings.fit_intercept:
-            first[-1] = 0
-        elif start is None:
-            first[-1] = np.log(positive[group] / (1 if shape.softmax else negative[group]))
         part = replace(problem, design=design.with_lanes(group))
+        if start is not None:
+            first = start.take(group, 1)
+            if shape.softmax and problem.penalty.smooth:
+                first -= first.mean(axis=1, keepdims=True)  # Newton's steps keep what classes share
+            first[-1] *= settings.fit_intercept
+            classes = len(group) if shape.softmax else 2
+            blind = problem.C * (positive[0] + negative[0]) * log(classes)
+            with suppress(BadStart):
+                warm = _run_plan(part, first, settings, History(started), WORSE_THAN_BLIND * blind)
+                if warm.converged or warm.n_iter == settings.max_iter:
+                    return warm
+        first = np.zeros((shape.n_columns + 1, len(group)))
+        if settings.fit_intercept:
+            first[-1] = np.log(positive[group] / (1 if shape.softmax else negative[group]))
         return _run_plan(part, first, settings, History(started))
 
     if len(groups) == 1 and varied.all():
@@ -133,14 +140,20 @@ def _per_column(name: str, given: Any, default: float, n_columns: int) -> Any:
 
 
 def _run_plan(
-    problem: Problem, coefficients: np.ndarray, settings: Settings, history: History
+    problem: Problem,
+    coefficients: np.ndarray,
+    settings: Settings,
+    history: History,
+    worst_start: float = inf,
 ) -> Fit:
     penalty, size = problem.penalty, 1 if problem.softmax else coefficients.shape[1]
     if penalty.bounded:
         coefficients[:-1] = penalty.clip(coefficients[:-1])
 
     def run(methods: list[select.Method], start: np.ndarray, exact: bool) -> tuple[Any, Progress]:
-        progress = Progress(size, Stop(settings.tol, settings.max_iter, exact), history)
+        progress = Progress(
+            size, Stop(settings.tol, settings.max_iter, exact, worst_start), history
+        )
         for method in methods:
             progress.hand_over(method.name, method.patience, method.idle_limit)
             start = method.solve(problem, start, progress)

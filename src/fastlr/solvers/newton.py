@@ -4,11 +4,13 @@ It needs only sums over rows, so it runs in memory, from disk and on Spark alike
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from fastlr.objective.problem import Point, Problem
-from fastlr.solvers.descent import decrease, descend, with_exact_intercepts
+from fastlr.solvers import costs
+from fastlr.solvers.descent import Damping, decrease, descend, with_exact_intercepts
 from fastlr.solvers.preconditioner import Preconditioner
 from fastlr.solvers.progress import Progress
 
@@ -18,6 +20,9 @@ MOST_PRODUCTS = 1000
 MOST_ROUNDS = 4
 # The loosest and the tightest that a step's linear system is solved, in the preconditioner's norm.
 LOOSEST, TIGHTEST = 0.25, 1e-4
+# Before a step is read as convergence, its residual is brought to this share of the objective:
+# nearly equal columns can hide most of the decrement behind one that is very small.
+THOROUGH = 1e-22
 
 
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
@@ -32,19 +37,31 @@ class NewtonStep:
 
     def __init__(self, progress: Progress) -> None:
         self.progress, self.patience = progress, progress.patience
-        self.products = 0
+        self.products, self.thorough = 0, False
+        self.tails = Damping()
         self.damping = 1e-2  # Levenberg's, for L1: the Hessian is singular on one-hot fields
 
-    def __call__(self, point: Point) -> np.ndarray | None:
+    def __call__(self, point: Point, taken: np.ndarray) -> np.ndarray | None:
         spent, self.products = self.products, 0
         if spent > self.patience:
             return None
+        self.thorough, ridge = False, point.problem.penalty.diagonal
+        more = self.tails(point, taken)
+        step = self._step(point, ridge if more is None else ridge + more)
+        if self.progress.rests_on(point, decrease(point, step)).any():
+            self.thorough = True
+            step = self._step(point, ridge)
+            if self.products > self.patience and costs.cholesky_step(point.problem) < np.inf:
+                return None
+        return step
+
+    def _step(self, point: Point, ridge: Any) -> np.ndarray:
         penalty = point.problem.penalty
         if not penalty.smooth:
-            return self._projected(point)
+            return self._projected(point, ridge)
         residual = -point.gradient
         residual[:-1] -= penalty.gradient(point.coefficients[:-1])
-        return self._conjugate_gradient(point, residual, Preconditioner(point, penalty.diagonal))
+        return self._conjugate_gradient(point, residual, Preconditioner(point, ridge))
 
     def _conjugate_gradient(
         self, point: Point, residual: np.ndarray, precondition: Preconditioner
@@ -57,10 +74,13 @@ class NewtonStep:
         aim = size * np.clip(np.sqrt(abs(size) / point.objective), TIGHTEST**2, LOOSEST**2)
         if not problem.penalty.smooth:
             aim = np.maximum(aim, size * np.minimum(self.progress.sufficient(point), LOOSEST**2))
+        if self.thorough:
+            aim = np.minimum(aim, THOROUGH * point.objective)
         # Under plain L2 the gap is half the squared gradient, and the residual is the next one.
         enough = 0.3 * problem.penalty.ridge * self.progress.target * point.objective
+        most = min(self.patience, MOST_PRODUCTS)
         going = self.progress.pending & (size > 0)
-        while going.any() and self.products <= min(self.patience, MOST_PRODUCTS):
+        while going.any() and self.products <= most:
             product = self._product(point, search, precondition)
             curvature = problem.dots(search, product)
             going &= curvature > 0
@@ -83,14 +103,14 @@ class NewtonStep:
             product[:-1] *= system.free
         return product
 
-    def _projected(self, point: Point) -> np.ndarray:
+    def _projected(self, point: Point, ridge: Any) -> np.ndarray:
         """Newton's step in the box where the penalty is smooth and the objective first falls."""
         problem, penalty, W = point.problem, point.problem.penalty, point.coefficients[:-1]
         up, down = penalty.rates(W, point.gradient[:-1])
         downhill = np.vstack([np.maximum(up, 0) - np.maximum(down, 0), -point.gradient[-1]])
         floor, ceiling = (wall - W for wall in penalty.orthant(W, downhill[:-1]))
         free = (downhill[:-1] != 0) | np.isclose(up, -down, rtol=1e-9, atol=0)
-        ridge = penalty.diagonal + self.damping * Preconditioner.diagonal(point)
+        ridge = ridge + (not self.thorough) * self.damping * Preconditioner.diagonal(point)
         step = np.zeros(downhill.shape)
 
         def model(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,13 +16,15 @@ class Preconditioner:
 
     Centring uncouples the intercept. A one-hot field's centred block is then diagonal less rank
     one, and is inverted exactly: the diagonal alone misses that its columns add up to a constant,
-    and conjugate gradients would spend most of their passes finding that out.
+    and conjugate gradients would spend most of their passes finding that out. With no intercept to
+    absorb them, the columns' means are put back as a term of rank one.
     """
 
     def __init__(self, point: Point, ridge: Any, free: np.ndarray | None = None) -> None:
         problem = point.problem
         self.ridge, self.free = ridge, free
-        self.gauge = problem.softmax and problem.penalty.smooth
+        # The loss ignores what all classes share, and a smooth penalty wants none of it.
+        self.gauge = slice(0 if problem.penalty.smooth else -1, None) if problem.softmax else None
         self.sums, total = point.moments[0][:-1], point.moments[0][-1]
         self.inverse_total = problem.fit_intercept / total
         fields = problem.design.fields if problem.fit_intercept else []
@@ -32,19 +34,20 @@ class Preconditioner:
         diagonal += ridge
         usable = diagonal > 0 if free is None else (diagonal > 0) & free
         self.inverse = np.divide(1, diagonal, out=np.zeros(diagonal.shape), where=usable)
-        self.fields = []
+        self.rank_ones = []
+        if not problem.fit_intercept:
+            shares = self.sums * self.inverse
+            self.rank_ones.append((slice(None), shares, -1 / (total + dots(shares, self.sums))))
         for field in fields:
             shares = self.sums[field] * self.inverse[field]
             rest = total - dots(shares, self.sums[field])
             weight = np.divide(1, rest, out=np.zeros_like(rest), where=rest > CANCELLED * total)
-            self.fields.append((field, shares, weight))
+            self.rank_ones.append((field, shares, weight))
 
     @staticmethod
     def diagonal(point: Point) -> np.ndarray:
         """The diagonal of the loss's Hessian once the intercept is eliminated."""
         sums, squares = point.moments[0], point.moments[-1][:-1]
-        if not point.problem.fit_intercept:
-            return squares.copy()
         return np.maximum(squares - sums[:-1] * (sums[:-1] / sums[-1]), CANCELLED * squares)
 
     def __call__(self, residual: np.ndarray) -> np.ndarray:
@@ -53,9 +56,9 @@ class Preconditioner:
         np.multiply(self.sums, -mean, out=scaled)
         scaled += residual[:-1]
         scaled *= self.inverse
-        for field, shares, weight in self.fields:
+        for field, shares, weight in self.rank_ones:
             scaled[field] += shares * (weight * dots(self.sums[field], scaled[field]))
         out[-1] = mean - dots(self.sums, scaled) * self.inverse_total
-        if self.gauge:  # the loss ignores what all classes share, and the penalty wants none
-            out -= out.mean(axis=1, keepdims=True)
+        if self.gauge:
+            out[self.gauge] -= out[self.gauge].mean(axis=1, keepdims=True)
         return out

@@ -15,10 +15,12 @@ ROUNDING = 1e-13
 # With no certificate, the decrement must fall this far below `tol`. It is only an estimate, and
 # one extreme row on its way into the loss's tail can keep it small while hiding a better fit.
 DECREMENT_MARGIN = 1e-8
-# At a stall, a decrement this small means that rounding, not the solver, holds the gap up.
-NEGLIGIBLE_DECREMENT = 1e-9
-# Iterations in a row in which nothing may improve, and in which the gap may fail to halve.
-IDLE_LIMIT, SLOW_LIMIT = 3, 300
+# A decrement below this is negligible. So, at a stall, is one below this share of `tol`: rounding,
+# not the solver, then holds the gap up.
+NEGLIGIBLE, STALLED_SHARE = 1e-9, 0.01
+# Iterations in a row in which nothing may improve; and in which the gap may fail to halve, and the
+# objective to lose the last share.
+IDLE_LIMIT, SLOW_LIMIT, HEADWAY = 3, 300, 0.01
 
 
 class Stop(NamedTuple):
@@ -27,6 +29,18 @@ class Stop(NamedTuple):
     tol: float
     max_iter: int | None = None  # of all the methods together
     exact: bool = False  # go on to rounding, whatever `tol` says
+    worst_start: float = inf  # an objective above this is not worth going on from
+
+
+class BadStart(Exception):
+    pass
+
+
+class Estimate(NamedTuple):
+    """What stands in for a gap where there is none. Both are shares of the objective."""
+
+    decrement: np.ndarray  # the decrease that Newton's model promised
+    rounding: np.ndarray
 
 
 @dataclass
@@ -51,6 +65,7 @@ class Progress:
     def __init__(self, size: int, stop: Stop, history: History, solver: str = "") -> None:
         self.size, self.stop, self.history = size, stop, history
         self.target = 0.0 if stop.exact else stop.tol
+        self.at_a_stall = max(NEGLIGIBLE, STALLED_SHARE * min(stop.tol, 0.01))
         self.objective = self.gap = np.full(size, inf)
         self.done = np.zeros(size, bool)
         self.step: np.ndarray | None = None  # the last one, to tell separable classes by
@@ -83,8 +98,18 @@ class Progress:
         penalty = point.problem.penalty  # under pure L1 the gap is linear in the error
         return penalty.certifiable * (share if penalty.has_l2 else share**2)
 
+    def rests_on(self, point: Point, promised: np.ndarray) -> np.ndarray:
+        """Where a step that promises this little may be read as convergence, for want of a gap."""
+        wanting = self.pending & (point.gap > self.stop.tol)
+        if not wanting.any():
+            return wanting
+        idle = [stall.idle > 0 for stall in self._stalls]
+        return wanting & (promised <= np.where(idle, self.at_a_stall, NEGLIGIBLE) * point.objective)
+
     def start(self, objective: np.ndarray, gap: np.ndarray) -> None:
         """Note the point that the method starts from."""
+        if not (self.history.records or objective.max() <= self.stop.worst_start):
+            raise BadStart
         self.objective, self.gap = objective, np.where(self.done, self.gap, gap)
         self.close(gap <= self.target)
         if not self.history.records:
@@ -98,45 +123,53 @@ class Progress:
         self,
         objective: np.ndarray,
         gap: np.ndarray,
-        decrement: np.ndarray | None = None,
+        estimate: Estimate | None = None,
         step: np.ndarray | None = None,
         all_moved: bool = False,
     ) -> None:
-        """Note an iteration. `decrement` is the relative decrease that Newton's model promised."""
+        """Note an iteration."""
         moved = self.pending | all_moved
         if step is not None:
             self.step = step if self.step is None else np.where(moved, step, self.step)
         self.gap, self.done, self.pending = self.gap.copy(), self.done.copy(), moved.copy()
         for k in moved.nonzero()[0].tolist():
-            fell = objective[k] < self.objective[k] * (1 - ROUNDING)
-            stalled = self._stalls[k].stalls(fell, float(gap[k]))
-            promised = inf if decrement is None else float(decrement[k])
-            self.gap[k], self.done[k] = self._judge(float(gap[k]), promised, stalled)
-            self.pending[k] = not (self.done[k] or stalled)
+            stall = self._stalls[k]
+            stall.note(float(self.objective[k]), float(objective[k]), float(gap[k]))
+            decrement, rounding = (float(part[k]) for part in estimate) if estimate else (inf, 0)
+            self.gap[k], self.done[k] = self._judge(float(gap[k]), decrement, rounding, stall)
+            self.pending[k] = not (self.done[k] or stall.is_idle or stall.is_slow)
         self.objective = objective
         self.history.add(self.solver, objective, self.gap)
 
-    def _judge(self, gap: float, decrement: float, stalled: bool) -> tuple[float, bool]:
+    def _judge(
+        self, gap: float, decrement: float, rounding: float, stall: "_Stall"
+    ) -> tuple[float, bool]:
         """One problem's gap as it is to be reported, and whether the problem is solved."""
         if gap <= self.target or (gap <= self.stop.tol and decrement <= ROUNDING):
             return gap, True
-        estimate = max(decrement, 0) + GAP_FLOOR
-        rounded = stalled and decrement <= NEGLIGIBLE_DECREMENT
+        estimate = max(decrement, 0) + rounding + GAP_FLOOR
+        rounded = stall.is_idle and decrement <= self.at_a_stall
         if gap == inf:
             enough = max(DECREMENT_MARGIN * min(self.target, 0.01), ROUNDING)
-            return estimate, rounded or decrement <= enough
+            solved = rounded or decrement <= enough
+            return estimate if solved or not (stall.is_idle or stall.is_slow) else inf, solved
         return estimate if rounded and gap > self.stop.tol else gap, rounded
 
 
 class _Stall:
     """Counts the iterations in which one problem gets nowhere."""
 
-    def __init__(self, idle_limit: int) -> None:
-        self.best, self.idle, self.slow, self.idle_limit = inf, 0, 0, idle_limit
+    best_gap = marked_objective = inf
+    idle = slow = 0
+    is_idle = is_slow = False
 
-    def stalls(self, objective_fell: bool, gap: float) -> bool:
-        if gap < 0.5 * self.best:
-            self.best, self.idle, self.slow = gap, 0, 0
-        else:
-            self.idle, self.slow = 0 if objective_fell else self.idle + 1, self.slow + 1
-        return self.idle >= self.idle_limit or self.slow >= SLOW_LIMIT
+    def __init__(self, idle_limit: int) -> None:
+        self.idle_limit = idle_limit
+
+    def note(self, before: float, objective: float, gap: float) -> None:
+        self.idle = 0 if objective < before * (1 - ROUNDING) else self.idle + 1
+        self.slow += 1
+        if gap < 0.5 * self.best_gap or objective < (1 - HEADWAY) * self.marked_objective:
+            self.best_gap, self.marked_objective = min(gap, self.best_gap), objective
+            self.idle = self.slow = 0
+        self.is_idle, self.is_slow = self.idle >= self.idle_limit, self.slow >= SLOW_LIMIT

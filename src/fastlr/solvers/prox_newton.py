@@ -93,11 +93,10 @@ class Restricted(MemoryDesign):
 
 def _inner_progress(point: Point, outer: Progress, complete: bool) -> Progress:
     gap = min(float(point.gap[outer.pending].max()), 1.0)
-    stop = Stop(
-        tol=min(max(CUT * gap, 0.3 * outer.target, ROUNDING), 0.5 * gap),
-        max_iter=None if complete else STEPS_WHILE_GROWING,
-        exact=outer.stop.exact and complete,
-    )
+    tol = min(max(CUT * gap, 0.3 * outer.target, ROUNDING), 0.5 * gap)
+    stop = Stop(tol, max_iter=None if complete else STEPS_WHILE_GROWING)
+    if outer.stop.exact and complete:
+        stop = outer.stop._replace(max_iter=None)
     progress = Progress(outer.size, stop, History())
     progress.close(~outer.pending)
     return progress
