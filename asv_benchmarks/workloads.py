@@ -70,9 +70,9 @@ def tfidf(name, longest):
     return _vectorised(name, TfidfVectorizer(ngram_range=(1, longest), sublinear_tf=True))
 
 
-def _embedded(name):
+def _embedded(name, rows=None):
     texts, labels = corpus(name)
-    return embeddings.embed(texts), _numbered(labels)
+    return embeddings.embed(texts[:rows]), _numbered(labels[:rows])
 
 
 def _standardised(name):
@@ -114,8 +114,8 @@ PUBLIC = {
     "heart_scale": partial(libsvm, "heart_scale"),
     "banking77-embedded": partial(_embedded, "banking77"),
     "banking77-standardised": partial(_standardised, "banking77-embedded"),
-    "topics-embedded": partial(_embedded, "newsgroups20"),
-    "topics-standardised": partial(_standardised, "topics-embedded"),
+    "emoji-embedded": partial(_embedded, "tweeteval_emoji", 10_000),
+    "emoji-standardised": partial(_standardised, "emoji-embedded"),
     "mr-embedded": partial(_embedded, "mr"),
 }
 SYNTHETIC = {
@@ -169,8 +169,8 @@ WORKLOADS = {
     "path-words": ("imdb-words", from_the_first, 1, "path"),
     "embedded-77": ("banking77-embedded", 10, 0, "softmax"),
     "standardised-77": ("banking77-standardised", 1, 0, "softmax"),
-    "embedded-20": ("topics-embedded", 10, 0, "softmax"),
-    "standardised-20": ("topics-standardised", 1, 0, "softmax"),
+    "embedded-20": ("emoji-embedded", 10, 0, "softmax"),
+    "standardised-20": ("emoji-standardised", 1, 0, "softmax"),
     "embedded-2": ("mr-embedded", 10, 0, "binary"),
     "digits": ("digits", 1, 0, "softmax"),
     "classes-150": ("classes-150", 1, 0, "softmax"),

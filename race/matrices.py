@@ -32,6 +32,8 @@ DUAL, NEWTON, L1, SNAP = "LIBLINEAR dual", "LIBLINEAR Newton", "LIBLINEAR L1", "
 SAG, SAGA, LBFGS = "scikit-learn sag", "scikit-learn saga", "scikit-learn lbfgs"
 CG, CHOLESKY = "scikit-learn newton-cg", "scikit-learn newton-cholesky"
 PER_CORE = "LIBLINEAR Newton, a core a fit"
+INTEL_CG, INTEL_LBFGS = "scikit-learn-intelex newton-cg", "scikit-learn-intelex lbfgs"
+ADELIE, GLMNET = "adelie", "glmnet"
 # workload: the target ratio, and the likeliest peers, the very likeliest first
 ENTRIES = {
     "text-l2": (3, [DUAL, NEWTON, SNAP]),
@@ -57,6 +59,18 @@ ENTRIES = {
     "dense-wide": (2, [LBFGS, CG, NEWTON]),
     "adult": (3, [CHOLESKY, "glum"]),
     "heart_scale": (1, [PER_CORE]),
+    "path-wide": (2, [ADELIE, GLMNET]),
+    "path-tall": (2, [ADELIE, GLMNET]),
+    "path-square": (2, [ADELIE, GLMNET]),
+    "path-words": (2, [ADELIE, GLMNET]),
+    "embedded-77": (3, [INTEL_CG, CG, INTEL_LBFGS, LBFGS]),
+    "standardised-77": (3, [INTEL_CG, CG, INTEL_LBFGS, LBFGS]),
+    "embedded-20": (3, [INTEL_CG, CG, INTEL_LBFGS, LBFGS]),
+    "standardised-20": (3, [INTEL_CG, CG, INTEL_LBFGS, LBFGS]),
+    "embedded-2": (2, [CG, INTEL_CG, LBFGS]),
+    "digits": (2, [CG, INTEL_CG, LBFGS]),
+    "classes-150": (3, [INTEL_CG, CG, INTEL_LBFGS, LBFGS]),
+    "classes-1500": (2, [CG, INTEL_CG, LBFGS]),
 }
 # Unless the race is thorough, peers fit only this many of the labels, drawn with a seed.
 SAMPLED_LABELS = {"purchase-18": 2, "goemotions": 4, "cooking": 24}
