@@ -13,6 +13,7 @@ class Fit(NamedTuple):
     coef: np.ndarray | sparse.csr_matrix  # a row per class, label or C
     intercept: np.ndarray
     gap: float | None = None  # peers report none
+    seconds: float | None = None  # of a peer that is timed in a process of its own
 
 
 def fit(work, **options):

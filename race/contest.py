@@ -46,7 +46,7 @@ def time_fit(side, work, limit=None, repeats=1, judged=True, **options):
         return partial(side.fit, work, **options)
 
     judge = partial(objectives, work) if judged else None
-    return measure(prepare, judge, limit, repeats)
+    return measure(prepare, judge, limit and limit + side.overhead, repeats)
 
 
 class Entrant:

@@ -1,6 +1,7 @@
 """The sides of a race: fastlr, and each peer called as its own documentation advises."""
 
 import logging
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -19,6 +20,8 @@ from sklearn.linear_model import LogisticRegression
 from asv_benchmarks import objective, synthetic
 from asv_benchmarks.workloads import Workload
 
+from . import outside
+
 CORES = cpu_count()
 NO_CAP = 100_000  # iterations: the tolerance alone ends a fit
 NARROW = 6_000  # coefficients; past this, a peer that builds their whole Hessian has no chance
@@ -30,6 +33,7 @@ class Side(NamedTuple):
     loosest: float = 0.1  # the top of its ladder of tolerances
     applies: Callable = lambda work: True
     power: int = 2  # distance falls with at most this power of `tol`: 2 for a gradient, 1 for a gap
+    overhead: float = 0  # seconds that a fit may spend beside those that it reports
 
 
 # A peer takes (X, y, l1_ratio, tol) and returns a function from C to (coefficients, intercepts),
@@ -67,6 +71,13 @@ def _refitter(model, X, y, strength):
 def _sklearn(solver, X, y, l1_ratio, tol, dual=False):
     options = {"max_iter": NO_CAP, "warm_start": True, "random_state": 0}
     model = LogisticRegression(solver=solver, dual=dual, l1_ratio=l1_ratio, tol=tol, **options)
+    return _refitter(model, X, y, lambda C: {"C": C})
+
+
+def _intelex(solver, X, y, l1_ratio, tol):
+    from sklearnex.linear_model import LogisticRegression  # only for x86
+
+    model = LogisticRegression(solver=solver, tol=tol, max_iter=NO_CAP)
     return _refitter(model, X, y, lambda C: {"C": C})
 
 
@@ -131,6 +142,13 @@ def _peer(peer, loosest, penalties, softmax=False, threaded=False, narrow=False)
     return Side(partial(_fit, peer, threaded), loosest, applies)
 
 
+def _outside(fit, program):
+    def applies(work):
+        return program in os.environ and work.l1_ratio and work.kind in ("binary", "path")
+
+    return Side(fit, 1e-3, applies, power=1, overhead=outside.OVERHEAD)
+
+
 ANY = "l2 l1 mixed"
 THREADS = f"-m {CORES}"
 PEERS = {
@@ -148,6 +166,12 @@ PEERS = {
     "scikit-learn saga": _peer(partial(_sklearn, "saga"), 0.1, ANY, softmax=True),
     "scikit-learn liblinear": _peer(partial(_sklearn, "liblinear"), 0.1, "l2 l1"),
     "scikit-learn liblinear dual": _peer(partial(_sklearn, "liblinear", dual=True), 10, "l2"),
+    "scikit-learn-intelex lbfgs": _peer(partial(_intelex, "lbfgs"), 1e-2, "l2", softmax=True),
+    "scikit-learn-intelex newton-cg": _peer(
+        partial(_intelex, "newton-cg"), 1e-2, "l2", softmax=True
+    ),
+    "adelie": _outside(outside.adelie, "FASTLR_ADELIE"),
+    "glmnet": _outside(outside.glmnet, "FASTLR_RSCRIPT"),
     "skglm": _peer(_skglm, 1e-2, "l1 mixed"),
     "glum": _peer(_glum, 1e-2, ANY, threaded=True, narrow=True),
     "cyanure": _peer(_cyanure, 0.1, ANY, softmax=True, threaded=True),
@@ -161,6 +185,8 @@ def forced(solver):
 
 def warm_up(side, work):
     """A toy fit of the same kind, which pays for imports and just-in-time compilation."""
+    if side.overhead:  # it warms up in its own process
+        return
     X, y = synthetic.dense(100, 5)
     y = {"softmax": y + (X[:, 0] > 0), "labels": np.c_[y, 1 - y]}.get(work.kind, y)
     X = sparse.csr_matrix(X) if sparse.issparse(work.X) else X

@@ -52,7 +52,8 @@ def _child(pipe, prepare, judge, repeats, loops):
             start = perf_counter()
             for _ in range(loops):
                 result = call()
-            least = min(least, (perf_counter() - start) / loops)
+            seconds = getattr(result, "seconds", None) or (perf_counter() - start) / loops
+            least = min(least, seconds)
             pipe.send("ended")
         pipe.send(Timing(least, judge and judge(result)))
     except Exception as error:
