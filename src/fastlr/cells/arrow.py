@@ -13,7 +13,7 @@ import pyarrow as pa
 
 # An Arrow column or, where Arrow has no one type for them, the Python values.
 Cells: TypeAlias = pa.Array | pa.ChunkedArray | list
-# How a column's strings are written: whichever are known of "decimal", "dayfirst" and "zone".
+# How a column's strings are written: any of "decimal", "dayfirst", "zone" and "booleans".
 Spelling: TypeAlias = dict[str, Any]
 
 

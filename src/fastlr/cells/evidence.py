@@ -49,6 +49,15 @@ KINDS = {
 _MISSING = strings(MISSING)
 
 
+def _as_digits(cells: pa.Array, spelling: Spelling) -> pa.Array:
+    """A column that held only 0 and 1 in training may have them as False and True."""
+    if not spelling.get("booleans") or cast(cells, pa.float64()) is not None:
+        return cells
+    for word, digit in ("false", "0"), ("true", "1"):
+        cells = pc.replace_substring_regex(cells, f"(?i)^{word}$", digit)
+    return cells
+
+
 def without_missing(cells: pa.Array) -> pa.Array:
     return blank(cells, pc.is_in(cells, _MISSING))
 
@@ -86,7 +95,7 @@ class Evidence:
             return
         if cells.nbytes > TELLING_LENGTH * len(cells):
             cells = pc.utf8_slice_codeunits(cells, 0, TELLING_LENGTH)
-        cells = without_missing(cells).drop_null()
+        cells = _as_digits(without_missing(cells).drop_null(), self.trained)
         self.n_values += len(cells)
         if not len(cells) or self._add_plain(cells):
             return
@@ -225,7 +234,7 @@ def choose_spellings(
 
 def parse(cells: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array:
     """Trimmed strings that `Evidence` has seen, as the type and in the spelling chosen for them."""
-    cells = without_missing(cells)
+    cells = _as_digits(without_missing(cells), spelling)
     if kind_of(target) == "date":
         zone = spelling.get("zone", "UTC")
         return parse_dates(cells, spelling.get("dayfirst", False), zone).cast(target)

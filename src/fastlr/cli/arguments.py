@@ -128,7 +128,11 @@ def _train(parser: _Parser) -> None:
     group = parser.add_argument_group("tables")
     add = group.add_argument
     add("--table", action="store_true", help="use every column, beside those in --text")
+    _columns(group, "--number", "columns of quantities, whatever they look like")
     _columns(group, "--categorical", "columns of categories, such as numeric IDs")
+    _columns(group, "--date", "columns of dates, such as 20240305")
+    _columns(group, "--tags", "columns of lists of categories, such as drama|comedy")
+    _columns(group, "--vector", "columns of lists of numbers, such as embeddings")
     _columns(group, "--cross", "add a feature for each pair of values of two columns", "COL,COL")
     add("--bins", type=_whole(0), metavar="N", help="quantile bins for each number (32)")
     add("--degree", type=_whole(1), metavar="N", help="2 adds squares and products of numbers (1)")

@@ -8,7 +8,7 @@ from typing import Any
 from fastlr.cells.names import id_names, matching_columns
 from fastlr.cells.parsing import holds_words
 from fastlr.cli.inputs import open_source
-from fastlr.features.table.roles import is_row_id
+from fastlr.features.table.identifiers import is_row_id
 from fastlr.readers import Source, header
 from fastlr.readers.header import column, lone_column, named
 from fastlr.readers.rows import Columns
@@ -17,7 +17,8 @@ from fastlr.readers.rows import Columns
 PENALTY_OPTIONS = ("C", "l1_ratio", "tol")
 CLASS_OPTIONS = ("multi_class", "class_weight", "negative_rate", "positive", "threshold")
 # The options that only some inputs have.
-TABLE_OPTIONS = ("table", "categorical", "cross", "bins", "degree")
+ROLES = ("number", "categorical", "date", "tags", "vector")
+TABLE_OPTIONS = ("table", *ROLES, "cross", "bins", "degree")
 TEXT_OPTIONS = ("ngrams", "min_df")
 COLUMN_OPTIONS = ("label", "label_separator", "text", "drop", "weight", "group", "time")
 
@@ -35,7 +36,8 @@ def make_plan(args: Namespace) -> Plan:
     if args.valid:
         reason = "cannot be used with --valid, which takes the folds' place"
         _refuse(args, ("cv", "group", "time"), reason)
-    expect = [*(args.label or header.LABEL_NAMES), *args.text, *args.categorical, *args.drop]
+    declared = [name for option in ROLES for name in getattr(args, option)]
+    expect = [*(args.label or header.LABEL_NAMES), *args.text, *declared, *args.drop]
     source = open_source(args.data, args, expect)
     parameters = {name: getattr(args, name) for name in (*PENALTY_OPTIONS, *CLASS_OPTIONS, "cv")}
     parameters |= {"random_state": args.seed, "n_jobs": args.threads}
@@ -71,7 +73,7 @@ def _refuse(args: Namespace, options: tuple[str, ...], reason: str) -> None:
 
 def _columns(source: Source, args: Namespace) -> Columns:
     """Those of a table or, if the options and the file call for that, of one text."""
-    options = {name: getattr(args, name) for name in (*COLUMN_OPTIONS, "categorical")}
+    options = {name: getattr(args, name) for name in (*COLUMN_OPTIONS, *ROLES)}
     table = header.choose_columns(source, "table", **options)
     crossed = [name for pair in args.cross for name in _pair(source, pair)]
     drop = named(source, args.drop)
@@ -111,8 +113,7 @@ def _text_parameters(args: Namespace) -> dict[str, Any]:
 def _table_parameters(source: Source, args: Namespace) -> dict[str, Any]:
     _refuse(args, TEXT_OPTIONS, "is for a model of one text column; name that with --text")
     return {
-        "text": named(source, args.text),
-        "categorical": named(source, args.categorical),
+        **{option: named(source, getattr(args, option)) for option in ("text", *ROLES)},
         "cross": [_pair(source, pair) for pair in args.cross],
         "bins": args.bins,
         "degree": args.degree,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from time import perf_counter
 from typing import Any
 
@@ -16,7 +17,7 @@ from fastlr.estimators.base import Classifier, checked_labels
 from fastlr.estimators.logistic_cv import LogisticRegressionCV
 from fastlr.features.featurizer import Featurizer
 from fastlr.features.identity import Identity
-from fastlr.features.table import TableOptions
+from fastlr.features.table.options import ROLE_OPTIONS, TableOptions
 from fastlr.labels.task import Task
 from fastlr.readers.header import LABEL_NAMES, choose_columns
 from fastlr.readers.labelling import Census
@@ -80,23 +81,22 @@ def fit_files(
     size, labels = None, [label] if isinstance(label, str) else list(label)
     if memory is not None:
         n_jobs = threads_within(size := parse_size(memory), n_jobs)
-    texts, categories = [text] if text else [], []
+    roles: dict[str, Any] = {"text": [text] if text else []}
     if input == "table":
-        roles = TableOptions.of(estimator)
-        texts = [name for name in roles.text if isinstance(name, str)]
-        categories = [name for name in roles.categorical if isinstance(name, str)]
-    options |= {"expect": [*(labels or LABEL_NAMES), *texts, *categories], "n_jobs": n_jobs}
+        given = TableOptions.of(estimator)
+        for option in ROLE_OPTIONS.keys() - {"drop"}:
+            roles[option] = [name for name in getattr(given, option) if isinstance(name, str)]
+    options |= {"expect": [*(labels or LABEL_NAMES), *chain(*roles.values())], "n_jobs": n_jobs}
     source = Source(paths, **options)
     columns = choose_columns(
         source,
         input,
         label=labels,
-        text=texts,
-        categorical=categories,
         weight=weight,
         group=group,
         time=time,
         label_separator=label_separator,
+        **roles,
     )
     valid = Source(validation, **options) if validation else None
     fit_source(estimator, source, columns, valid=valid, memory=size, scratch=scratch)

@@ -7,11 +7,9 @@ import numpy as np
 
 from fastlr.data.checks import pack
 from fastlr.data.matrix import Matrix
-from fastlr.estimators.base import Classifier, Data
+from fastlr.estimators.base import Classifier
 from fastlr.estimators.table_encoder import TableInput
-from fastlr.features.table import TableFeaturizer, TableOptions
-from fastlr.features.table.frames import as_frame
-from fastlr.features.table.roles import declared
+from fastlr.features.table import TableFeaturizer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -27,7 +25,7 @@ class TableClassifier(TableInput, Classifier):
         "auto" takes the value from 0.01 to 10 with the least held-out log loss, for each label.
     cv : int, float, splitter or list of (train, test), default=None
         None is three shuffled folds. Give rows that are in time order a `TimeSeriesSplit`.
-    categorical, text, drop, bins, degree, cross, n_features
+    number, categorical, date, text, tags, vector, drop, bins, degree, cross, n_features
         As in `TableEncoder`.
     positive : label, default=None
         Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
@@ -53,22 +51,3 @@ random_state, n_jobs
     def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TableFeaturizer, Matrix]:
         featurizer, matrix = super()._featurize(X, weights)
         return featurizer, pack(matrix, self.n_jobs)
-
-    def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Data:
-        frame = as_frame(X)
-        roles = declared(TableOptions.of(self), frame.header)
-        for name, labels in _named_labels(y).items():
-            used = name in frame.header and roles.get(name) != "drop"
-            if used and np.array_equal(frame.cells(name), labels):
-                raise ValueError(
-                    f'column "{name}" of X is the label itself; leave it out, or pass drop="{name}"'
-                )
-        return super()._data(frame, y, sample_weight, offset)
-
-
-def _named_labels(y: Any) -> dict[str, Any]:
-    """The columns of `y` by name. Arrow keeps the name of a table's column as `_name`."""
-    if hasattr(y, "columns"):
-        frame = as_frame(y)
-        return {name: frame.cells(name) for name in frame.header}
-    return {str(getattr(y, "name", getattr(y, "_name", ""))): y}

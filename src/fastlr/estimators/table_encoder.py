@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_matrix
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from fastlr.data.matrix import Matrix
 from fastlr.estimators.transformer import Transformer
@@ -17,8 +19,12 @@ from fastlr.features.table.roles import Roles
 class TableInput:
     """The parameters, the featuriser and the attributes that the estimators of tables share."""
 
+    number: Any = None
     categorical: Any = None
+    date: Any = None
     text: Any = None
+    tags: Any = None
+    vector: Any = None
     drop: Any = None
     bins: int = 32
     degree: int = 1
@@ -61,14 +67,16 @@ class TableEncoder(TableInput, Transformer, auto_wrap_output_keys=None):  # type
     - A number gives a standardised column, and one-hot quantile bins with one for missing. Whole
       numbers with at most 255 distinct values are one-hot encoded as well.
     - A category is one-hot, with a column for missing and one for values seen once or never.
-    - A date gives one-hot hour, weekday and month, in the time zone that it had in training.
+    - A date gives one-hot hour, weekday and month, in the time zone that it had in training, and
+      counts as a number too, which goes no further than training's first and last dates.
     - A text gives the features of `TextVectorizer`.
+    - A list of tags gives a 1 for each, and a vector its standardised elements.
 
     Parameters
     ----------
-    categorical, text, drop : column or list of columns, default=None
-        Columns, by name or position, whose role is not to be inferred. Name integer IDs in
-        `categorical`, or they are taken for quantities.
+    number, categorical, date, text, tags, vector, drop : column or list of columns, default=None
+        Columns, by name or position, whose role is not to be inferred. Integer IDs are taken for
+        quantities unless their name, such as `user_id`, or `categorical` says otherwise.
     bins : int, default=32
         The most quantile bins for a number. With 0, a number gives only its standardised value and
         a missing indicator.
@@ -86,7 +94,13 @@ class TableEncoder(TableInput, Transformer, auto_wrap_output_keys=None):  # type
     Attributes
     ----------
     roles_ : dict
-        "number", "category", "date", "text" or "drop" for each column; one with no values, or
-        with an ID for each row, is dropped. `print` shows a line for each role.
+        "number", "category", "date", "text", "tags", "vector" or "drop" for each column. One with
+        no values, or that names or counts the rows, is dropped. `print` shows a line for each role.
     featurizer_ : TableFeaturizer
     """
+
+    def transform(self, X: Any) -> csr_matrix:
+        check_is_fitted(self)
+        matrix, unseen = self.featurizer_.transform(X, self.n_jobs), self.featurizer_.unseen
+        unseen.warn(unseen.count(matrix, matrix.n_rows), matrix.n_rows)
+        return matrix.to_scipy()

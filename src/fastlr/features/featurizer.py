@@ -48,7 +48,7 @@ class Featurizer(Protocol):
 
     @property
     def kinds(self) -> dict[str, str]:
-        """How to read each column that it knows by name: as "number", "date" or "string"."""
+        """How to read each column that it knows by name: "number", "date", "string" or "list"."""
         return {}
 
     @property
@@ -80,6 +80,10 @@ class Featurizer(Protocol):
     def folded(self, column_weights: np.ndarray) -> np.ndarray:
         """The weights as people would read them, with fragments' added to their wholes'."""
         return column_weights
+
+    def check(self, design: Design, task: Task) -> None:
+        """Refuse, or warn of, columns of the training rows that give their labels away."""
+        return None
 
     def row_keys(self, matrix: Matrix) -> np.ndarray:
         """64 bits for each row of a transformed matrix, equal for copies of one row."""

@@ -71,7 +71,11 @@ def choose_columns(
     *,
     label: Sequence[str] = (),
     text: Sequence[str] = (),
+    number: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    date: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    vector: Sequence[str] = (),
     drop: Sequence[str] = (),
     weight: str | None = None,
     group: str | None = None,
@@ -81,10 +85,18 @@ def choose_columns(
     """The columns to train on, for a model that takes a "matrix", "text" or "table"."""
     if source.format == "libsvm" and input != "matrix":
         raise ValueError(f"{source.name} is a LIBSVM matrix, which needs a LogisticRegression")
-    texts, categories, drop = (named(source, names) for names in (text, categorical, drop))
+    texts, drop = named(source, text), named(source, drop)
+    given = {
+        "number": number,
+        "categorical": categorical,
+        "date": date,
+        "tags": tags,
+        "vector": vector,
+    }
+    roles = {option: named(source, names) for option, names in given.items()}
     labels = find_labels(source, label, texts)
     weight, group, time = (name and column(source, name) for name in (weight, group, time))
-    check_one_use(label=labels, weight=[weight], drop=drop, text=texts, categorical=categories)
+    check_one_use(label=labels, weight=[weight], drop=drop, text=texts, **roles)
     check_one_use(label=labels, weight=[weight], group=[group], time=[time])
     if label_separator is not None and (len(labels) > 1 or not label_separator):
         wanted = " takes one character or more, for one "
@@ -93,7 +105,9 @@ def choose_columns(
     features = [name for name in source.columns if name not in {*labels, weight, *drop}]
     if source.columns and not features:
         raise ValueError(f"{source.name} has no column left to learn from, beside the label")
-    kinds: dict[str, str | None] = dict.fromkeys([*texts, *categories], source.as_written)
+    kinds: dict[str, str | None] = dict.fromkeys(texts, source.as_written)
+    for option, names in roles.items():
+        kinds |= dict.fromkeys(names, option if option in ("number", "date") else source.as_written)
     if input == "text":
         left = [name for name in features if name not in (group, time)]
         texts = features = texts or [column(source, lone_column(left) or "text")]

@@ -92,7 +92,8 @@ class Columns:
 
     def _wanted(self, source: Source) -> tuple[dict[str, str], dict[str, str]]:
         kinds = {name: self.kinds.get(name) for name in self.features}
-        kinds |= dict.fromkeys(self.labels, source.as_written)
+        lists = [name for name, kind in kinds.items() if kind == "list"]
+        kinds |= dict.fromkeys([*lists, *self.labels], source.as_written)
         kinds |= {self.weight: "number"} if self.weight else {}
         names = {name: name for name in kinds}
         # These may be features too, as another type.

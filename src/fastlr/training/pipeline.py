@@ -66,6 +66,7 @@ def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Desi
     """Fit all the rows, with whatever the recipe leaves open chosen on held-out ones."""
     recipe = _for_weights(recipe, design)
     pipeline, settings = Pipeline(recipe, featurizer, design), recipe.settings
+    featurizer.check(design, recipe.task)
     folds = pipeline.folds(holdout) if holdout.validation is None else []
     whole = pipeline.prepared(design, 1 + len(folds))
     if holdout.validation is not None:

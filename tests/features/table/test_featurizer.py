@@ -1,11 +1,13 @@
 """The features themselves, against their definitions."""
 
 import pickle
+import re
 import subprocess
 import sys
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
@@ -35,6 +37,15 @@ def test_names_say_what_each_column_holds():
             return None
         if " × " in name:
             return np.logical_and(*map(meaning, name.split(" × ")))
+        if name == "when":
+            return ((frame.when - frame.when.mean()) / frame.when.std(ddof=0)).fillna(0)
+        if name.startswith(("when in [", "when < ", "when >= ")):
+            low, high = re.findall(
+                r"\d{4}-[-\d :]+", name.replace("< ", "1970-01-01,") + ",2100-01-01"
+            )[:2]
+            return frame.when.between(pd.Timestamp(low), pd.Timestamp(high), inclusive="left")
+        if name.endswith((" has no value", " has another value")):
+            return frame[name.split()[0]].isna() & name.endswith("no value")
         if name in frame:
             return ((frame[name] - frame[name].mean()) / frame[name].std(ddof=0)).fillna(0)
         if name.endswith(" is rare or new"):

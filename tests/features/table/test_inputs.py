@@ -142,7 +142,7 @@ def test_every_kind_of_null_is_missing(missing):
     featurizer, row = fit(table), dict.fromkeys(table.column_names, missing)
     for data in (row, pd.DataFrame([row])):
         names = features(featurizer, data)
-        assert len(names) == 9 and all(name.endswith("missing") for name in names)
+        assert len(names) == 10 and all(name.endswith(("missing", "no value")) for name in names)
 
 
 @pytest.mark.parametrize("zone", ["Asia/Shanghai", "+08:00"])
@@ -162,7 +162,7 @@ def test_dates_are_read_on_the_clocks_of_the_training_zone(zone):
         "2024-03-01T05:30:00+08:00",
     ]:
         for data in forms(value):
-            assert list(features(featurizer, data)) == [
+            assert list(features(featurizer, data))[:3] == [
                 "x hour=5",
                 "x weekday=Friday",
                 "x month=Mar",

@@ -1,7 +1,7 @@
 """A fitted column: how its cells are read, the fields that it makes, and what is saved of it."""
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -38,6 +38,11 @@ def saved(state: Any, key: str, kind: Any) -> Any:
     return np.ascontiguousarray(value)
 
 
+def saved_or(state: State, key: str, kind: Any, default: Any) -> Any:
+    """As `saved`, for a key that earlier models lack. They keep the rule that `default` means."""
+    return default if state.get(key) is None else saved(state, key, kind)
+
+
 def require(condition: Any, what: str) -> None:
     if not condition:
         raise ValueError(f"the saved table featuriser is damaged: check its {what}")
@@ -46,13 +51,14 @@ def require(condition: Any, what: str) -> None:
 def _saved_spelling(state: State, kind: str) -> Spelling:
     _, option, choices, _ = KINDS[kind]
     require(repr(state.get(option, choices[0])) in map(repr, choices), option)
-    return {option: state[option]} if option in state else {}
+    require(state.get("booleans", True) is True, "booleans")
+    return {key: state[key] for key in (option, "booleans") if key in state}
 
 
 def cells_for(column: Any, frame: Frame, others: Container[str] = ()) -> Cells:
     """The cells of a column or its summary. Any of its strings may show how all are spelt."""
     cells = frame.cells(column.name, others)
-    if column.role == "category":
+    if column.role not in KINDS:
         return cells
     return parsed(cells, column.role, column.name, column.spelling)
 
@@ -77,6 +83,14 @@ def _spelt(number: float) -> str:
     return repr(float(number)).removesuffix(".0")
 
 
+def _spelt_date(seconds: float) -> str:
+    return (
+        str(np.datetime64(int(np.clip(seconds, -1e15, 1e15)), "s"))
+        .removesuffix("T00:00:00")
+        .replace("T", " ")
+    )
+
+
 @dataclass(frozen=True)
 class NumberColumn:
     role: ClassVar[str] = "number"
@@ -85,26 +99,31 @@ class NumberColumn:
     moments: np.ndarray  # mean, standard deviation, least and greatest of the finite values
     edges: np.ndarray | None  # between the bins; None for no bins
     wholes: np.ndarray  # the values that have a column each
+    missing_apart: bool = True  # whether a missing value has a column apart from new `wholes`
+    clipped: bool = False  # whether the standardised value goes no further than `moments` say
+    spelt: Callable[[float], str] = _spelt
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
         conversions.read_numbers(cells, out.view(np.float64))
 
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         """The standardised value comes first."""
-        name = self.name
-        fields = [Field(_table.Scaled(source, *self.moments), name, lambda _: name)]
+        name, (mean, scale, low, high) = self.name, self.moments
+        fields = [
+            Field(_table.Scaled(source, mean, scale, low, high, self.clipped), name, lambda _: name)
+        ]
         if self.edges is None:
             fields.append(Field(_table.Missing(source), name, lambda _: f"{name} is missing"))
         else:
             fields.append(Field(_table.Bins(source, self.edges), name, self._bin, crossed=True))
         if len(self.wholes):
-            rule = _table.Levels(source, self.wholes.view(np.uint64))
-            fields.append(Field(rule, name, self._whole))
+            rule = _table.Values if self.missing_apart else _table.Levels
+            fields.append(Field(rule(source, self.wholes.view(np.uint64)), name, self._whole))
         return fields
 
     def _bin(self, code: int) -> str:
         assert self.edges is not None
-        edges = [_spelt(edge) for edge in self.edges[max(code - 1, 0) : code + 1]]
+        edges = [self.spelt(edge) for edge in self.edges[max(code - 1, 0) : code + 1]]
         if code > len(self.edges):
             return f"{self.name} is missing"
         if len(edges) == 2:
@@ -114,12 +133,15 @@ class NumberColumn:
         return f"{self.name} {'>=' if code else '<'} {edges[0]}"
 
     def _whole(self, code: int) -> str:
-        if code == len(self.wholes):
+        if code < len(self.wholes):
+            return f"{self.name}={self.spelt(self.wholes[code])}"
+        if not self.missing_apart:
             return f"{self.name} is new or missing"
-        return f"{self.name}={_spelt(self.wholes[code])}"
+        return f"{self.name} has {'another' if code == len(self.wholes) else 'no'} value"
 
     def state(self) -> State:
-        return {"moments": self.moments, "edges": self.edges, "wholes": self.wholes} | self.spelling
+        keys = "moments", "edges", "wholes", "missing_apart", "clipped"
+        return {key: getattr(self, key) for key in keys} | self.spelling
 
     @classmethod
     def from_state(cls, name: str, state: State) -> Self:
@@ -128,7 +150,8 @@ class NumberColumn:
         require(len(moments) == 4 and np.isfinite(moments).all() and moments[1] > 0, "moments")
         for rising in (wholes, wholes if edges is None else edges):
             require(np.isfinite(rising).all() and (rising[:-1] < rising[1:]).all(), "bins")
-        return cls(name, _saved_spelling(state, "number"), moments, edges, wholes)
+        flags = {key: saved_or(state, key, bool, False) for key in ("missing_apart", "clipped")}
+        return cls(name, _saved_spelling(state, "number"), moments, edges, wholes, **flags)
 
 
 @dataclass(frozen=True)
@@ -136,13 +159,18 @@ class DateColumn:
     role: ClassVar[str] = "date"
     name: str
     spelling: Spelling  # always with the zone on whose clocks the times are taken
+    elapsed: NumberColumn | None  # of the seconds since 1970
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
         conversions.read_seconds(cells, self.spelling["zone"], out.view(np.float64))
 
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         parts = {"hour": list(map(str, range(24))), "weekday": _WEEKDAYS, "month": _MONTHS}
-        return [self._field(source, f"{self.name} {part}", parts[part]) for part in parts]
+        fields = [self._field(source, f"{self.name} {part}", parts[part]) for part in parts]
+        if self.elapsed is None:
+            return fields
+        elapsed = replace(self.elapsed, spelt=_spelt_date).fields(source, n_hashed)
+        return fields + [field._replace(crossed=False) for field in elapsed]
 
     @staticmethod
     def _field(source: int, label: str, levels: list[str]) -> Field:
@@ -150,7 +178,7 @@ class DateColumn:
         return Field(_table.Clock(source, len(levels)), label, names.__getitem__, crossed=True)
 
     def state(self) -> State:
-        return dict(self.spelling)
+        return self.spelling | {"elapsed": self.elapsed and self.elapsed.state()}
 
     @classmethod
     def from_state(cls, name: str, state: State) -> Self:
@@ -159,7 +187,11 @@ class DateColumn:
             scalars.time_zone(zone)
         except (LookupError, OSError, ValueError):
             raise ValueError(f'column "{name}" needs the unknown time zone {zone!r}') from None
-        return cls(name, _saved_spelling(state, "date") | {"zone": zone})
+        elapsed = saved_or(state, "elapsed", dict, None)
+        spelling = _saved_spelling(state, "date") | {"zone": zone}
+        return cls(
+            name, spelling, None if elapsed is None else NumberColumn.from_state(name, elapsed)
+        )
 
 
 @dataclass(frozen=True)
@@ -174,6 +206,7 @@ class CategoryColumn:
     name: str
     levels: pa.Array  # of large_string; empty when categories are hashed
     origin: str
+    novelty: float = 1.0  # the share of training's rows whose value no earlier row had
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
         if self.origin == "padded" and conversions.holds_numbers(cells):
@@ -200,7 +233,8 @@ class CategoryColumn:
 
     def state(self) -> State:
         offsets, utf8 = string_buffers(self.levels)
-        return {"offsets": offsets, "utf8": utf8[: offsets[-1]], "spelling": self.origin}
+        levels = {"offsets": offsets, "utf8": utf8[: offsets[-1]]}
+        return levels | {"spelling": self.origin, "novelty": self.novelty}
 
     @classmethod
     def from_state(cls, name: str, state: State) -> Self:
@@ -211,7 +245,7 @@ class CategoryColumn:
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(utf8)]
         levels = pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
         levels.validate(full=True)  # raises ArrowInvalid, a ValueError
-        return cls(name, levels, origin)
+        return cls(name, levels, origin, saved_or(state, "novelty", float, 1.0))
 
 
 Column = NumberColumn | DateColumn | CategoryColumn

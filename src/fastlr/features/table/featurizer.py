@@ -1,6 +1,6 @@
 """The fitted map from a table to a sparse matrix."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from fastlr.cells import conversions
 from fastlr.cells.arrow import Cells, Spelling
 from fastlr.cells.evidence import KINDS
+from fastlr.data.design import Design
 from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import Featurizer, State, Weighted, weighted
 from fastlr.features.table.columns import (
@@ -19,30 +20,44 @@ from fastlr.features.table.columns import (
     require,
     saved,
 )
-from fastlr.features.table.fitting import TableSummary
-from fastlr.features.table.frames import as_frame
+from fastlr.features.table.fitting import Fitting
+from fastlr.features.table.frames import Frame, as_frame
 from fastlr.features.table.layout import Cross, Layout, blocks
+from fastlr.features.table.lists import Tags, Vector
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
 from fastlr.features.table.roles import ROLES, Roles
+from fastlr.features.table.unseen import Unseen
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.kernels import core
+from fastlr.labels.task import Task
 from fastlr.support import threads
+from fastlr.support.lazy import cached_property
 
-# The entries that a text is taken to add to a row, when rows are cut into blocks.
+# The entries that a text or a list of tags is taken to add to a row, when rows are cut into blocks.
 TEXT_ENTRIES = 200
 
 
 class TableFeaturizer(Featurizer):
-    """The layout's fields, and after them the features of each text column."""
+    """The layout's fields, then the features of each text column, then those of each of lists."""
 
     input = "table"
 
-    def __init__(self, roles: Roles, layout: Layout, texts: dict[str, TextFeaturizer]) -> None:
-        self.roles, self._layout, self._texts = roles, layout, texts
-        sizes = [layout.n_features, *(text.n_features for text in texts.values())]
-        self._ends = list(accumulate(sizes))
+    def __init__(
+        self,
+        roles: Roles,
+        layout: Layout,
+        texts: dict[str, TextFeaturizer],
+        lists: dict[str, Tags | Vector],
+        time_column: str | None = None,
+    ) -> None:
+        self.roles, self.layout, self.texts, self.lists = roles, layout, texts, lists
+        self.time_column = time_column
+        self.parts: dict[str, Any] = texts | lists
+        sizes = [layout.n_features, *(part.n_features for part in self.parts.values())]
+        self.ends = list(accumulate(sizes))
         if self.n_features >= 2**31:
             raise ValueError("the table has more features than 32-bit indices can number")
+        self.unseen = Unseen(layout)
 
     @classmethod
     def fit_batches(
@@ -50,7 +65,7 @@ class TableFeaturizer(Featurizer):
     ) -> Self:
         """Fit while holding one batch, which may be `Weighted`, at a time.
 
-        `batches` is called for each pass: once, again for crosses, and again for each text column.
+        `batches` is called for each pass: for roles, for columns, for crosses, and for each text.
         """
 
         def frames() -> Iterator[Weighted]:
@@ -58,7 +73,7 @@ class TableFeaturizer(Featurizer):
                 if (frame := as_frame(data)).n_rows:
                     yield Weighted(frame, weights)
 
-        roles, layout = _summarise(frames, options, n_jobs)
+        fitting = Fitting(frames, options, n_jobs)
         text_options = TextOptions(n_features=options.n_features)
         texts = {
             name: TextFeaturizer.fit_batches(
@@ -66,9 +81,9 @@ class TableFeaturizer(Featurizer):
                 text_options,
                 n_jobs,
             )
-            for name in roles.having("text")
+            for name in fitting.roles.having("text")
         }
-        return cls(roles, layout, texts)
+        return cls(fitting.roles, fitting.layout(), texts, fitting.lists(), fitting.time_column)
 
     @classmethod
     def fit_transform(
@@ -80,35 +95,49 @@ class TableFeaturizer(Featurizer):
     ) -> tuple[Self, Matrix]:
         """As `fit` and then `transform`, tokenising once. A weight counts as that many copies."""
         frame = as_frame(data)
-        roles, layout = _summarise(lambda: [Weighted(frame, sample_weight)], options, n_jobs)
+        frames = [Weighted(frame, sample_weight)] if frame.n_rows else []
+        fitting = Fitting(lambda: frames, options, n_jobs)
         text_options = TextOptions(n_features=options.n_features)
         texts, parts = {}, []
-        for name in roles.having("text"):
+        for name in fitting.roles.having("text"):
             cells = _texts(name, frame.cells(name))
             texts[name], part = TextFeaturizer.fit(cells, text_options, n_jobs, sample_weight)
             parts.append(part)
-        featurizer = cls(roles, layout, texts)
-        columns = [cells_for(column, frame) for column in layout.columns]
-        return featurizer, layout.matrix(columns, frame.n_rows, n_jobs, parts)
+        fitted = cls(fitting.roles, fitting.layout(), texts, fitting.lists(), fitting.time_column)
+        return fitted, fitted._matrix(*fitted._cells(frame, n_jobs), n_jobs, parts)
 
     @property
     def n_features(self) -> int:
-        return self._ends[-1]
+        return self.ends[-1]
 
     @property
     def kinds(self) -> dict[str, str]:
-        """How to read each used column from a file: as "number", "date" or "string"."""
         used = {name: role for name, role in self.roles.items() if role != "drop"}
-        return {name: role if role in KINDS else "string" for name, role in used.items()}
+        others = {name: "list" if name in self.lists else "string" for name in used}
+        return {name: role if role in KINDS else others[name] for name, role in used.items()}
 
     @property
     def spellings(self) -> dict[str, Spelling]:
         """How training's numbers and dates were written, as `Source` takes it in `trained`."""
-        columns = self._layout.columns
+        columns = self.layout.columns
         return {c.name: c.spelling for c in columns if not isinstance(c, CategoryColumn)}
 
     def transform(self, data: Any, n_jobs: int | None = None) -> Matrix:
         return self._matrix(*self._cells(data, n_jobs), n_jobs)
+
+    def times(self, data: Any) -> np.ndarray | None:
+        if self.time_column is None:
+            return None
+        frame = self._frame(data)
+        (column,) = (each for each in self.layout.columns if each.name == self.time_column)
+        seconds = np.empty(frame.n_rows)
+        column.read(cells_for(column, frame, self.roles), seconds)
+        return seconds
+
+    def check(self, design: Design, task: Task) -> None:
+        from fastlr.features.table.leaks import check_leaks  # which loads SciPy
+
+        check_leaks(self.layout, design, task)
 
     def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         if weights.ndim != 2 or len(weights) != self.n_features + 1:
@@ -116,50 +145,73 @@ class TableFeaturizer(Featurizer):
         cells, n_rows = self._cells(data, n_jobs)
         margins = np.empty((n_rows, weights.shape[1]))
 
-        def multiply(rows: slice) -> None:
-            matrix = self._matrix([column[rows] for column in cells], rows.stop - rows.start, 1)
+        def multiply(rows: slice) -> np.ndarray | int:
+            block = {name: column[rows] for name, column in cells.items()}
+            matrix = self._matrix(block, rows.stop - rows.start, 1)
             core.margins(matrix, weights, None, margins[rows])
+            return self.unseen.count(matrix, n_rows)
 
-        width = len(self._layout.fields) + TEXT_ENTRIES * len(self._texts)
-        threads.run(multiply, *blocks(n_rows, width, n_jobs))
+        self.unseen.warn(sum(threads.run(multiply, *blocks(n_rows, self._width, n_jobs))), n_rows)
         return margins
 
-    def _cells(self, data: Any, n_jobs: int | None) -> tuple[list[Cells], int]:
-        """The cells of the layout's columns and then of the texts, and the number of rows."""
+    @cached_property
+    def _width(self) -> int:
+        """About how many entries a row has."""
+        vectors = [part.n_features for part in self.lists.values() if isinstance(part, Vector)]
+        return len(self.layout.fields) + TEXT_ENTRIES * len(self.parts) + sum(vectors)
+
+    def _frame(self, data: Any) -> Frame:
+        if self.lists and isinstance(data, Mapping) and self._is_one_row_of_lists(data):
+            data = [data]
         frame = as_frame(data)
-        if not frame.named:
-            frame = frame.by_position(list(self.roles))
-        columns = self._layout.columns
+        return frame if frame.named else frame.by_position(list(self.roles))
+
+    def _is_one_row_of_lists(self, data: Mapping) -> bool:
+        """A dict of lists is otherwise a dict of columns."""
+        cells = data.get(next(iter(self.lists)))
+        listed = list | tuple | np.ndarray
+        only_lists = not (self.layout.columns or self.texts) and isinstance(cells, listed)
+        return only_lists and not any(isinstance(item, listed) for item in cells)  # type: ignore[union-attr]
+
+    def _cells(self, data: Any, n_jobs: int | None) -> tuple[dict[str, Cells], int]:
+        """The cells of the layout's columns and then of the others, and the number of rows."""
+        frame, columns = self._frame(data), self.layout.columns
         if not (frame.header or frame.n_rows):  # an empty list of rows
-            return [[] for _ in range(len(columns) + len(self._texts))], 0
+            return {name: [] for name in (*self.layout.names, *self.parts)}, 0
         n_threads = threads.count(n_jobs, frame.n_rows * len(columns))
         cells = threads.run(lambda column: cells_for(column, frame, self.roles), columns, n_threads)
-        return [*cells, *(frame.cells(name, self.roles) for name in self._texts)], frame.n_rows
+        others = {name: frame.cells(name, self.roles) for name in self.parts}
+        return dict(zip(self.layout.names, cells, strict=True)) | others, frame.n_rows
 
-    def _matrix(self, cells: list[Cells], n_rows: int, n_jobs: int | None) -> Matrix:
-        n_columns = len(self._layout.columns)
-        parts = [
-            text.transform(_texts(name, column), n_jobs)
-            for (name, text), column in zip(self._texts.items(), cells[n_columns:], strict=True)
+    def _matrix(
+        self, cells: dict[str, Cells], n_rows: int, n_jobs: int | None, texts: Sequence[Matrix] = ()
+    ) -> Matrix:
+        """`texts` has the text columns' matrices, if they have been made already."""
+        texts = texts or [
+            text.transform(_texts(name, cells[name]), n_jobs) for name, text in self.texts.items()
         ]
-        return self._layout.matrix(cells[:n_columns], n_rows, n_jobs, parts)
+        parts = [*texts, *(part.matrix(cells, n_jobs) for part in self.lists.values())]
+        return self.layout.matrix(
+            list(cells.values())[: len(self.layout.columns)], n_rows, n_jobs, parts
+        )
 
     def names(self, columns: np.ndarray) -> list[str]:
         columns = np.asarray(columns, np.int64)
         if ((columns < 0) | (columns >= self.n_features)).any():
             raise ValueError(f"a feature's position must be from 0 to {self.n_features - 1}")
         names = np.empty(len(columns), object)
-        owners = np.searchsorted(self._ends, columns, "right")
-        names[owners == 0] = list(map(self._layout.name, columns[owners == 0].tolist()))
-        for i, (name, text) in enumerate(self._texts.items()):
-            words = text.names(columns[owners == i + 1] - self._ends[i])
-            names[owners == i + 1] = [f"{name}: {word}" for word in words]
+        owners = np.searchsorted(self.ends, columns, "right")
+        names[owners == 0] = list(map(self.layout.name, columns[owners == 0].tolist()))
+        for i, (name, part) in enumerate(self.parts.items()):
+            prefix = f"{name}: " if name in self.texts else ""
+            own = part.names(columns[owners == i + 1] - self.ends[i])
+            names[owners == i + 1] = [prefix + each for each in own]
         return names.tolist()
 
     def state(self) -> State:
-        layout = self._layout
+        layout = self.layout
         fitted = {column.name: column.state() for column in layout.columns}
-        fitted |= {name: text.state() for name, text in self._texts.items()}
+        fitted |= {name: part.state() for name, part in self.parts.items()}
         return {
             "columns": [
                 {"name": name, "role": role, "fitted": fitted.get(name, {})}
@@ -172,7 +224,7 @@ class TableFeaturizer(Featurizer):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        roles, columns, texts = Roles(), [], {}
+        roles, columns, texts, listed = Roles(), {}, {}, {}
         for column in saved(state, "columns", list):
             name, role = saved(column, "name", str), saved(column, "role", str)
             require(role in ROLES and name not in roles, "roles")
@@ -180,30 +232,21 @@ class TableFeaturizer(Featurizer):
             if role == "text":
                 texts[name] = TextFeaturizer.from_state(fitted)
                 require(texts[name].options.weighting == "tfidf", "texts")
-            elif role != "drop":
-                columns.append(COLUMN_TYPES[role].from_state(name, fitted))
+            elif role in COLUMN_TYPES:
+                columns[name] = COLUMN_TYPES[role].from_state(name, fitted)
+            else:
+                listed[name] = fitted
+        tags = {name: Tags.from_state(name, listed[name], columns) for name in roles.having("tags")}
+        vectors = {name: Vector.from_state(name, listed[name]) for name in roles.having("vector")}
         degree, n_hashed = saved(state, "degree", int), saved(state, "hashed", int)
         require(1 <= degree <= MOST_DEGREE and 0 <= n_hashed <= MOST_HASHED, "options")
         crosses = [Cross.from_state(cross) for cross in saved(state, "crosses", list)]
-        return cls(roles, Layout(columns, degree, n_hashed, crosses), texts)
+        return cls(
+            roles, Layout(list(columns.values()), degree, n_hashed, crosses), texts, tags | vectors
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.state(),)
-
-
-def _summarise(
-    frames: Callable[[], Iterable[Weighted]], options: TableOptions, n_jobs: int | None
-) -> tuple[Roles, Layout]:
-    summary = None
-    for frame, weights in frames():
-        if frame.n_rows:
-            summary = summary or TableSummary(frame.header, options)
-            summary.add(frame, weights, n_jobs)
-    if summary is None:
-        raise ValueError("the table has no rows")
-    if len(summary.roles.having("drop")) == len(summary.roles):
-        raise ValueError("the table has no column to learn from: all are empty, row IDs or dropped")
-    return summary.roles, summary.layout(frames(), n_jobs)
 
 
 def _texts(name: str, cells: Cells) -> Cells:

@@ -87,14 +87,22 @@ def as_frame(data: Any) -> Frame:
 
 
 def _from_dict(data: Mapping) -> Frame:
-    """One row or, if every value is a list or an array, columns."""
+    """One row or, if every value is a list, an array or a series, columns."""
     header, values = list(map(str, data)), list(data.values())
-    if not values or not all(isinstance(value, list | np.ndarray) for value in values):
+    if not values or not all(map(_is_column, values)):
         return Frame(header, 1, lambda i: [values[i]])
     if len(set(map(len, values))) > 1:
         lengths = dict(zip(header, map(len, values), strict=True))
         raise ValueError(f"the table's columns differ in length: {lengths}")
     return Frame(header, len(values[0]), lambda i: as_cells(values[i]))
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list) or (
+        hasattr(value, "__array__")
+        and hasattr(value, "__len__")
+        and not isinstance(value, np.generic)
+    )
 
 
 def _from_rows(rows: Sequence[Mapping]) -> Frame:

@@ -43,6 +43,7 @@ class Layout:
         self, columns: Sequence[Column], degree: int, n_hashed: int, crosses: Sequence[Cross] = ()
     ) -> None:
         self.columns, self.degree, self.n_hashed, self.crosses = columns, degree, n_hashed, crosses
+        self.names = [column.name for column in columns]
         self.fields: list[Field] = []
         self.owned: dict[str, range] = {}  # the positions of each column's own fields
         hashed = [bool(n_hashed) and column.role == "category" for column in columns]

@@ -16,6 +16,16 @@ MOST_PRODUCTS = 50_000
 MOST_ADDED_ENTRIES = 10**9
 # Past this many possible pairs of values, counting them takes memory in step with the rows.
 MOST_PAIRS = 10**9
+# The options that name columns, and the role that each gives them.
+ROLE_OPTIONS = {
+    "number": "number",
+    "categorical": "category",
+    "date": "date",
+    "text": "text",
+    "tags": "tags",
+    "vector": "vector",
+    "drop": "drop",
+}
 RULES = {
     "bins": whole(0, MOST_BINS),
     "degree": whole(1, MOST_DEGREE),
@@ -27,8 +37,12 @@ RULES = {
 class TableOptions:
     """See `fastlr.TableEncoder`. Columns are given by name or position; None means none."""
 
+    number: Any = ()
     categorical: Any = ()
+    date: Any = ()
     text: Any = ()
+    tags: Any = ()
+    vector: Any = ()
     drop: Any = ()
     bins: int = 32
     degree: int = 1
@@ -41,7 +55,7 @@ class TableOptions:
         return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
 
     def __post_init__(self) -> None:
-        for option in ("categorical", "text", "drop"):
+        for option in ROLE_OPTIONS:
             object.__setattr__(self, option, _listed(getattr(self, option)))
         object.__setattr__(self, "cross", tuple(map(_listed, _listed(self.cross))))
         if any(len(pair) != 2 for pair in self.cross):

@@ -54,12 +54,13 @@ cdef inline float bounded(double x) noexcept nogil:
 
 
 cdef class Scaled(Rule):
-    """`(x - mean) / scale`: 0 if missing, and as for `low` or `high` if infinite."""
+    """`(x - mean) / scale`: 0 if missing, and as for `low` or `high` if infinite or `clipped`."""
 
-    cdef double mean, scale, low, high
+    cdef double mean, scale, low, high, floor, ceiling
 
-    def __init__(self, source, mean, scale, low, high):
+    def __init__(self, source, mean, scale, low, high, clipped=False):
         self.mean, self.scale, self.low, self.high = mean, scale, low, high
+        self.floor, self.ceiling = (low, high) if clipped else (-INFINITY, INFINITY)
 
     cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
         cdef const double* numbers = self.numbers(tile)
@@ -67,8 +68,8 @@ cdef class Scaled(Rule):
         cdef Py_ssize_t i
         for i in range(tile.rows):
             x = numbers[i]
-            x = self.high if x == INFINITY else x
-            x = self.low if x == -INFINITY else x
+            x = self.high if x >= self.ceiling else x
+            x = self.low if x <= self.floor else x
             x = self.mean if x != x else x
             values[i] = bounded((x - self.mean) * factor)
 
@@ -170,6 +171,20 @@ cdef class Levels(Rule):
         for i in range(tile.rows):
             value = self.table.find(self.key(tile, i)).value
             codes[i] = <int32_t>(value if value else self.size) - 1
+
+
+cdef class Values(Levels):
+    """The `Levels` of a number's bits, and one more code for a missing value."""
+
+    def __cinit__(self, *args):
+        self.size += 1
+
+    cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
+        cdef const double* numbers = self.numbers(tile)
+        cdef Py_ssize_t i
+        Levels.fill(self, tile, codes, values)
+        for i in range(tile.rows):
+            codes[i] -= codes[i] == self.size - 1 and numbers[i] == numbers[i]
 
 
 cdef class Hashed(Rule):

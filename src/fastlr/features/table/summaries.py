@@ -4,6 +4,7 @@
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +12,10 @@ import pyarrow.compute as pc
 
 from fastlr.cells import conversions
 from fastlr.cells.arrow import Cells, Spelling
+from fastlr.cells.containers import present
 from fastlr.features.table import _table
 from fastlr.features.table.columns import CategoryColumn, DateColumn, NumberColumn, read_keys
+from fastlr.features.table.lists import Vector, items_of, read_vectors
 from fastlr.features.table.options import TableOptions
 
 # Whole numbers with at most this many distinct values also get a column for each.
@@ -24,6 +27,8 @@ KEPT_VALUES = 2**14
 HUGE = 1e150
 # Rows counted between returns to Python, for Ctrl-C.
 COUNTED_ROWS = 2**17
+# Vectors converted at a time, which bounds the memory for their copies.
+VECTOR_ROWS = 2**11
 
 
 def capped_cuts(counts: np.ndarray, parts: int) -> np.ndarray:
@@ -72,6 +77,9 @@ class NumberSummary:
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
         numbers = np.empty(len(cells))
         conversions.read_numbers(cells, numbers)
+        self.add_numbers(numbers, repeats)
+
+    def add_numbers(self, numbers: np.ndarray, repeats: np.ndarray | None) -> None:
         values, counts = _distinct(numbers, repeats)
         finite = slice(*np.searchsorted(values, [-HUGE, HUGE]))
         if finite.start < finite.stop:
@@ -112,13 +120,16 @@ class NumberSummary:
         varies = low < high and self.variance > 0
         mean, scale = (self.mean, math.sqrt(self.variance)) if varies else (low, 1.0)
         moments, values = np.array([mean, scale, low, high]), self.values
+        spelling = self.spelling | (
+            {"booleans": True} if values.tolist() in ([0], [1], [0, 1]) else {}
+        )
         if self.bins <= 1:
-            return NumberColumn(self.name, self.spelling, moments, None, np.empty(0))
+            return NumberColumn(self.name, spelling, moments, None, np.empty(0))
         cuts = capped_cuts(self.counts, self.bins)
         edges = np.array(list(map(_edge, values[cuts - 1].tolist(), values[cuts].tolist())))
         few_wholes = len(values) <= MOST_WHOLES and (values == np.floor(values)).all()
         return NumberColumn(
-            self.name, self.spelling, moments, edges, values if few_wholes else np.empty(0)
+            self.name, spelling, moments, edges, values if few_wholes else np.empty(0)
         )
 
 
@@ -133,15 +144,28 @@ def _distinct(numbers: np.ndarray, repeats: np.ndarray | None) -> tuple[np.ndarr
 class DateSummary:
     role, distinct = "date", 24
 
-    def __init__(self, name: str, spelling: Spelling) -> None:
+    def __init__(self, name: str, spelling: Spelling, options: TableOptions) -> None:
         self.name, self.spelling = name, spelling
+        self.elapsed = NumberSummary(name, {}, options)
+        self.rising, self.falling, self.last = True, True, np.empty(0)
+
+    @property
+    def sorted(self) -> bool:
+        """Whether every row has a time, they differ, and they come in order, up or down."""
+        return self.rising != self.falling
 
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
-        """Nothing is learnt from dates, but one that cannot be read is reported now."""
-        conversions.read_seconds(cells, self.spelling["zone"], np.empty(len(cells)))
+        seconds = np.empty(len(cells))
+        conversions.read_seconds(cells, self.spelling["zone"], seconds)
+        self.elapsed.add_numbers(seconds, repeats)
+        steps, self.last = np.diff(np.append(self.last, seconds)), seconds[-1:].copy()
+        self.rising &= bool((steps >= 0).all())
+        self.falling &= bool((steps <= 0).all())
 
     def column(self) -> DateColumn:
-        return DateColumn(self.name, self.spelling)
+        """Every row to be predicted may be later than training's, so no trend is carried on."""
+        elapsed = replace(self.elapsed.column(), spelling={}, wholes=np.empty(0), clipped=True)
+        return DateColumn(self.name, self.spelling, elapsed)
 
 
 class CategorySummary:
@@ -149,9 +173,9 @@ class CategorySummary:
 
     role = "category"
 
-    def __init__(self, name: str, first: pa.Array, options: TableOptions) -> None:
-        self.name, self.hashed = name, options.n_features is not None
-        self.origin = "numbers" if conversions.is_numeric(first.type) else "text"
+    def __init__(self, name: str, hashed: bool) -> None:
+        self.name, self.hashed, self.n_rows = name, hashed, 0
+        self.origin: str | None = None
         self.tally = _table.Tally()
         self.levels = [pa.nulls(0, pa.large_string())]
 
@@ -160,6 +184,9 @@ class CategorySummary:
         return self.tally.distinct
 
     def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
+        self.n_rows += len(cells)
+        if not self.origin and len(values := present(cells[:100]) or present(cells)):
+            self.origin = "numbers" if conversions.is_numeric(values.type) else "text"
         for start in range(0, len(cells), COUNTED_ROWS):
             rows = slice(start, start + COUNTED_ROWS)
             array = conversions.as_categories(cells[rows])
@@ -173,7 +200,54 @@ class CategorySummary:
 
     def column(self) -> CategoryColumn:
         levels = pc.ascii_trim_whitespace(pa.concat_arrays(self.levels))
-        return CategoryColumn(self.name, levels.sort(), self.origin)
+        origin = self.origin or "text"
+        if origin == "padded" and _are_codes_of_one_width(levels):
+            origin = "numbers"
+        novelty = self.distinct / max(self.n_rows, 1)
+        return CategoryColumn(self.name, levels.sort(), origin, novelty)
 
 
-Summary = NumberSummary | DateSummary | CategorySummary
+def _are_codes_of_one_width(levels: pa.Array) -> bool:
+    """Such as postcodes. One that has lost its zeros on the way can then be only one of them."""
+    numerals = levels.filter(pc.match_substring_regex(levels, r"^[-+]?\d*\.?\d*$"))
+    digits = pc.ascii_is_decimal(numerals).false_count == 0
+    return digits and len(pc.binary_length(numerals).unique()) == 1
+
+
+class TagsSummary(CategorySummary):
+    role = "tags"
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, hashed=False)
+
+    def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
+        items, lengths = items_of(cells, "tags")
+        super().add(items, None if repeats is None else np.repeat(repeats, lengths))
+
+
+class VectorSummary:
+    """Sums of the elements' distances from the first vector's, which keeps their squares small."""
+
+    role = "vector"
+
+    def __init__(self, name: str) -> None:
+        self.name, self.origin, self.sums = name, np.empty(0), np.empty((3, 0))
+
+    def add(self, cells: Cells, repeats: np.ndarray | None) -> None:
+        for start in range(0, len(cells), VECTOR_ROWS):
+            rows = slice(start, start + VECTOR_ROWS)
+            vectors = read_vectors(cells[rows], len(self.origin))
+            known = ~np.isnan(vectors)
+            if not len(self.origin):
+                self.origin = np.nan_to_num(vectors[known.argmax(axis=0), range(known.shape[1])])
+                self.sums = np.zeros((3, len(self.origin)))
+            weights = np.ones(len(vectors)) if repeats is None else repeats[rows]
+            moved = np.where(known, vectors - self.origin, 0)
+            self.sums += [weights @ known, weights @ moved, weights @ moved**2]
+
+    def column(self) -> Vector:
+        """Rows have about unit length, as a category's have, however many elements there are."""
+        means, squares = self.sums[1:] / np.maximum(self.sums[0], 1)
+        variances = squares - means**2
+        scales = np.sqrt(np.where(variances > 1e-12 * squares, variances, 1) * len(means))
+        return Vector(self.name, self.origin + means, scales)
