@@ -130,3 +130,16 @@ def test_imposed_kinds_type_a_single_row(column):
     assert column("?", kind="number") == column("", kind="date") == [None]
     with pytest.raises(ValueError, match="'ten' is not"):
         column("ten", kind="number")
+
+
+def test_lists_of_codes_are_no_decimals_beside_numbers_with_points(save):
+    with pytest.warns(UserWarning, match="'4,12' has a comma where other numbers have points"):
+        assert read(save("a\tb\n4,12\t0.5\n3\t1.5\n"))["a"].to_pylist() == ["4,12", "3"]
+    assert read(save("a\tb\n4,05\t0.5\n"))["a"].to_pylist() == [4.05]
+    assert read(save("a\tb\tc\n4,12\t0.5\t1,5\n"))["a"].to_pylist() == [4.12]
+
+
+def test_a_spreadsheets_errors_are_missing_and_read_names_its_own_argument(column):
+    assert column("1", "#DIV/0!", "#VALUE!", "2") == [1, None, None, 2]
+    with pytest.raises(ValueError, match="with kinds=$"):
+        column("1", "2", "ten")

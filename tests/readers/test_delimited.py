@@ -1,8 +1,11 @@
 import csv
 import gzip
 import io
+import json
 import random
+import warnings
 
+import pyarrow as pa
 import pytest
 
 from fastlr import read
@@ -32,6 +35,7 @@ SAVED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:passed over")
 @pytest.mark.parametrize("name", ["data.csv", "data.tsv"])
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_people_save_it_equals_the_clean_one(save, form, name):
@@ -81,14 +85,13 @@ def test_prediction_keeps_empty_rows(save, content, texts):
     "content, message",
     [
         ("a,b\n1,x\n2,y,z\n3,w\n", "has 2 columns, but this row has 3: '2,y,z'"),
-        ("a,b\n1,x\n2\n3,w\n", "this row has 1: '2'"),
+        ("a,b\n1,x\n3,w\n2", "may be cut short: its last row, '2', is the only one"),
         ('a,b\n1,"open\n2,y\n3,z\n', "quote that is not closed.*open"),
         ('a,b\n1,"open\n2,y\n3,"z"\n', "quote that is not closed.*open"),
-        ("a,a\n1,2\n", 'two columns named "a"'),
         ("\n\n", "is empty"),
         ("a,b\ncafé,1\n".encode("cp1252"), "encoding="),
         ("a,b\n1,2\n".encode("utf-16"), "encoding="),
-        (gzip.compress(CLEAN.encode())[:-12], "cut or damaged gzip"),
+        (gzip.compress(CLEAN.encode())[:-12], "cannot be unpacked as .gz"),
     ],
 )
 def test_a_broken_file_is_refused_with_the_cause(save, content, message):
@@ -128,3 +131,62 @@ def test_whatever_the_csv_module_writes_reads_back(save, small_blocks, separator
         csv.writer(text, delimiter=separator).writerows([["p", "q", "r"], *rows])
         table = read(save(text.getvalue()), columns=["p", "q", "r"])
         assert [list(row.values()) for row in table.to_pylist()] == rows
+
+
+@pytest.mark.parametrize("gap", ["", " \n", "short\n"])
+def test_two_tsv_quotes_that_could_enclose_rows_are_a_question(save, gap):
+    path = save(f'text\tn\n"top\t1\nmiddle\t2\n{gap}size 6"\t3\nlast\t4\n', "data.tsv")
+    with pytest.raises(ValueError, match="several rows; pass quotes=True or quotes=False"):
+        read(path)
+    with warnings.catch_warnings(action="ignore"):
+        assert read(path, quotes=False)["n"].drop_null().to_pylist() == [1, 2, 3, 4]
+    assert read(path, quotes=True)["n"].to_pylist() == [3, 4]
+
+
+def test_other_quotes_show_that_a_tsv_cell_is_in_quotes(save):
+    path = save('n\ttext\n1\t"steps:\n2\tstir"\n3\t"a ""b"""\n', "data.tsv")
+    assert read(path)["text"].to_pylist() == ["steps:\n2\tstir", 'a "b"']
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_quotes_escaped_by_a_backslash(save, small_blocks, separator):
+    texts = ['a "b", c', 'it is 6"', 'x\n"y" \\ z', '"q"', "plain"] * 9
+    rows = [
+        f"{n}{separator}{json.dumps(text)}\n".replace("\\n", "\n") for n, text in enumerate(texts)
+    ]
+    assert read(save(f"n{separator}text\n" + "".join(rows)))["text"].to_pylist() == texts
+    assert read(save('n,text\n1,"C:\\"\n2,"\\""b"\n'))["text"].to_pylist() == ["C:\\", '\\"b']
+
+
+@pytest.mark.parametrize(
+    "separator, text",
+    [
+        (" ", 'n city\n   1  "Le Mans"  \r\n22\tOslo\n'),
+        ("::", 'n::city\n1::"Le Mans"\n22::Oslo\n'),
+        ("¦", "n¦city\n1¦Le Mans\n22¦Oslo\n"),
+        ("^", "n^city\n1^Le Mans\n22^Oslo\n"),
+    ],
+)
+def test_a_named_separator_is_followed_and_remembered(save, separator, text):
+    source, rows = (
+        Source(save(text, "a"), separator=separator),
+        {"n": [1, 22], "city": ["Le Mans", "Oslo"]},
+    )
+    assert source.table().to_pydict() == rows
+    for again in text, "city,n\nLe Mans,1\nOslo,22\n":
+        assert (
+            read(save(again, "b"), columns=list(rows), trained=source.reading).to_pydict() == rows
+        )
+
+
+def test_short_rows_keep_their_places_and_are_counted_once(save, small_blocks):
+    lines = ["1,2,3", '4,"a\nb"', "", " ", "6"] * 20
+    source = Source(save("p,q,r\n" + "\n".join(lines)))
+    with pytest.warns(UserWarning, match="has 40 rows with fewer than 3 cells") as caught:
+        tables = source.table(), pa.concat_tables(source.batches())
+    assert len(caught) == 1 and tables[0] == tables[1]
+    assert tables[0].to_pydict() == {
+        "p": [1, 4, 6] * 20,
+        "q": ["2", "a\nb", None] * 20,
+        "r": [3, None, None] * 20,
+    }

@@ -3,6 +3,7 @@ import json
 import random
 import warnings
 from datetime import date, datetime
+from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
@@ -145,3 +146,103 @@ def test_excel_names_a_like_sheet_that_it_leaves_out(save):
     path = save(workbook(rows[:2], rows), "months.xlsx")
     with pytest.warns(UserWarning, match="only sheet .* has the same columns"):
         assert len(read(path)) == 2
+
+
+def json_lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["y,at\n1,2024-05-01 10:30\n", "y\tat\n1\t10:30\n0\t9:05\n", "y\tscore\n1\t3:1\n0\t0:2\n"],
+)
+def test_times_and_scores_are_not_libsvm(save, text):
+    assert Source(save(text, "data.txt")).format == "csv"
+    assert Source(save("1 10:30\n0 9:5 11:20\n", "data.txt")).format == "libsvm"
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}, {"trained": {"decimal": ","}}])
+def test_what_a_file_stores_as_a_number_is_never_parsed(save, options):
+    rows = [[2.125, 1.375, "0,5"], [7, "2,5", "1.000,5"], ["n/a", "#REF!", "3"]]
+    records = json_lines(*(dict(zip("abc", row, strict=True)) for row in rows))
+    for path in save(workbook([list("abc"), *rows]), "a.xlsx"), save(records, "a.jsonl"):
+        assert read(path, **options).to_pydict() == {
+            "a": [2.125, 7, None],
+            "b": [1.375, 2.5, None],
+            "c": [0.5, 1000.5, 3],
+        }
+    path = save(parquet(a=[Decimal("2.125")], b=pa.array([1.375]).dictionary_encode()), "a.parquet")
+    assert read(path, kinds=dict.fromkeys("ab", "number"), **options).to_pylist() == [
+        {"a": 2.125, "b": 1.375}
+    ]
+
+
+def test_json_numerals_in_quotes_are_codes_only_beside_numbers_with_none(save):
+    assert read(save(json_lines({"zip": "10115", "n": 1}), "a.jsonl"))["zip"].to_pylist() == [
+        "10115"
+    ]
+    assert read(save(json_lines({"age": "31", "n": "1"}), "a.jsonl"))["age"].to_pylist() == [31]
+
+
+def test_far_off_dates_of_spark(tmp_path):
+    days = [datetime(9999, 12, 31), datetime(1500, 1, 1)]
+    pq.write_table(pa.table({"t": days}), tmp_path / "a", use_deprecated_int96_timestamps=True)
+    assert read(tmp_path / "a")["t"].to_pylist() == days
+
+
+def test_objects_within_are_columns_and_lists_stay_lists(save):
+    records = [
+        {"who": {"age": 31, "home": {"town": "Lima"}}, "at": [0.5, 1], "ids": [4], "tags": ["a"]},
+        {"who": None, "at": [2, 3], "ids": [], "tags": None},
+    ]
+    columns = pa.Table.from_pylist(records).to_pydict()
+    for path in save(json_lines(*records), "a.jsonl"), save(parquet(**columns), "a.parquet"):
+        table = read(path)
+        assert table.select(["at", "ids", "tags"]).to_pydict() == {
+            name: columns[name] for name in ("at", "ids", "tags")
+        }
+        assert (table["at"].type.value_type, table["ids"].type.value_type) == (
+            pa.float64(),
+            pa.int64(),
+        )
+        assert table.select(["who.age", "who.home.town"]).to_pydict() == {
+            "who.age": [31, None],
+            "who.home.town": ["Lima", None],
+        }
+        assert len(table.column_names) == 5
+        assert "Lima" in str(read(path, columns=["who"])["who"][0].as_py())
+
+
+def test_the_vectors_of_spark_are_lists(save):
+    dense = {"type": 1, "size": None, "indices": None, "values": [1.0, 2, 3]}
+    sparse = {"type": 0, "size": 3, "indices": [2], "values": [5.0]}
+    assert read(save(parquet(v=[dense, sparse, None])))["v"].to_pylist() == [
+        [1, 2, 3],
+        [0, 0, 5],
+        None,
+    ]
+    with pytest.raises(ValueError, match="262,144 places"):
+        read(save(parquet(v=[sparse | {"size": 2**18}])))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    "whole, layout",
+    [
+        ({"x": {"0": 1, "1": 2}, "y": {"0": 3, "1": 4}}, "a key for each column"),
+        ({"x": [1, 2], "y": [3, 4]}, "a key for each column"),
+        ({"0": {"x": 1}, "1": {"x": 2}}, "a key for each row"),
+        ({"count": 2, "items": [{"x": 1}, {"x": 2}]}, "its rows under the key 'items'"),
+        ({"columns": ["x"], "data": [[1], [2]]}, "its rows under the key 'data'"),
+    ],
+)
+def test_a_table_in_one_json_object_is_refused_by_its_layout(save, whole, layout, indent):
+    with pytest.raises(ValueError, match=layout):
+        read(save(json.dumps(whole, indent=indent), "a.json"))
+
+
+def test_other_mistakes_of_format_are_named(save):
+    with pytest.raises(ValueError, match="ARFF"):
+        read(save("% c\n@RELATION r\n\n@ATTRIBUTE a real\n@DATA\n1\n", "a.txt"))
+    with pytest.raises(ValueError, match="'__label__b;late again'"):
+        read(save("__label__Food,_Drink fine\n__label__b;late again\n", "a.txt"))

@@ -7,7 +7,7 @@ over all the files, and its spelling for each file. A data frame is one more fil
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -46,7 +46,8 @@ KINDS = {
     "number": Grammar(parse_numbers, "decimal", (".", ","), "a decimal mark or a thousands mark"),
     "date": Grammar(parse_dates, "dayfirst", (True, False), "the day or the month first"),
 }
-_MISSING = strings(MISSING)
+_MISSING = strings(sorted(MISSING))
+_CODES = r"^-?\d+$|^\d+(,[1-9]\d?|,0)+$"
 
 
 def _as_digits(cells: pa.Array, spelling: Spelling) -> pa.Array:
@@ -84,15 +85,19 @@ class Evidence:
         }
         self.n_values = 0
         self.whole = not imposed  # every value is a plain integer
+        self.codes = not imposed  # every value is one, or a list such as 1,10
         self.words = False  # known to be strings, whatever may follow
         self.misfits: Counter[tuple[str, Any]] = Counter()
         self.first_misfit: dict[tuple[str, Any], str] = {}
         self.two_ways: dict[str, str] = {}  # by kind, a cell that the spellings read differently
         self.offsets: set[int | None] = set()
 
-    def add(self, cells: pa.Array) -> None:
+    def add(self, cells: pa.Array, numbers: pa.Array | None = None) -> None:
+        """`numbers` is the text of further cells, which the file itself stores as numbers."""
         if self.words:
             return
+        if numbers is not None:
+            self._add_stored(without_missing(numbers).drop_null())
         if cells.nbytes > TELLING_LENGTH * len(cells):
             cells = pc.utf8_slice_codeunits(cells, 0, TELLING_LENGTH)
         cells = _as_digits(without_missing(cells).drop_null(), self.trained)
@@ -105,9 +110,17 @@ class Evidence:
                 self._rule_out("date", len(cells))
                 break
         if not self.imposed:
+            self.codes = self.codes and not pc.match_substring_regex(distinct, _CODES).false_count
             self.whole = self.whole and cast(distinct, pa.int64()) is not None
             identifiers = pc.match_substring_regex(distinct, IDENTIFIER).true_count
-            self.words = identifiers > 0 or (self.mostly_words and len(distinct) > DECISIVE_WORDS)
+            self.words |= identifiers > 0 or (self.mostly_words and len(distinct) > DECISIVE_WORDS)
+
+    def _add_stored(self, numbers: pa.Array) -> None:
+        self.n_values += len(numbers)
+        self._rule_out("date", len(numbers))
+        if len(numbers) and not self.imposed:
+            self.codes, self.whole = False, self.whole and cast(numbers, pa.int64()) is not None
+            self.words = pc.match_substring_regex(numbers, IDENTIFIER).true_count > 0
 
     def _try(self, kind: str, distinct: pa.Array, counts: pa.Array) -> bool:
         """Reads the cells in each spelling of `kind`, and tells whether one of them read all."""
@@ -128,22 +141,24 @@ class Evidence:
 
     def _add_plain(self, cells: pa.Array) -> bool:
         """The quick way through a batch of ordinary numbers or dates that teach nothing new."""
-        if "date" in self.choices and cast(cells, TIMESTAMP) is not None:
-            self.whole = False
+        if "." in self.choices.get("number", ()) and self._are_plain_numbers(cells):
+            self._rule_out("date", len(cells))
+        elif "date" in self.choices and cast(cells, TIMESTAMP) is not None:
+            self.whole = self.codes = False
             self.offsets.add(None)
             self._rule_out("number", len(cells))
-            return True
-        if "." not in self.choices.get("number", ()):
+        else:
             return False
+        return True
+
+    def _are_plain_numbers(self, cells: pa.Array) -> bool:
         if not self.whole and self.best("number") == ["."]:
-            plain = cast(cells, pa.float64()) is not None
-        elif plain := cast(cells, pa.int64()) is not None:
-            longest = pc.max(pc.binary_length(cells)).as_py()
-            zeros = pc.max(pc.binary_length(cells.filter(pc.starts_with(cells, "0")))).as_py()
-            plain = longest < 16 and (zeros or 1) == 1
-        if plain:
-            self._rule_out("date", len(cells))
-        return plain
+            return cast(cells, pa.float64()) is not None
+        if cast(cells, pa.int64()) is None:
+            return False
+        longest = pc.max(pc.binary_length(cells)).as_py()
+        zeros = pc.max(pc.binary_length(cells.filter(pc.starts_with(cells, "0")))).as_py()
+        return longest < 16 and (zeros or 1) == 1
 
     @property
     def mostly_words(self) -> bool:
@@ -191,6 +206,24 @@ def kind_of(stored: pa.DataType) -> str:
     return "date" if pa.types.is_timestamp(stored) else "number"
 
 
+def keep_codes(columns: Collection[Evidence], in_quotes: bool = False, n_pointed: int = 0) -> None:
+    """Marks as strings the columns of one file whose numerals are codes, though they would parse.
+
+    They are if they are `in_quotes` where numbers are not. And `1,10` is a list where as many
+    columns have decimal points as have commas; `n_pointed` counts those that are typed already.
+    """
+    numeric = [each for each in columns if "number" in each.choices and not each.mostly_words]
+    marks = Counter(each.best("number")[0] for each in numeric if len(each.best("number")) == 1)
+    for each in numeric:
+        if each.codes and in_quotes:
+            each.words = True
+        elif each.codes and each.best("number") == [","] and marks["."] + n_pointed >= marks[","]:
+            each.words = True
+            cell = quoted(each.first_misfit["number", "."])
+            reason = f"{cell} has a comma where other numbers have points"
+            warnings.warn(f"{each.place} is read as strings, since {reason}", stacklevel=2)
+
+
 def infer_type(files: Sequence[Evidence]) -> pa.DataType:
     """A column's type, from its evidence in each file."""
     n_values = sum(evidence.n_values for evidence in files)
@@ -232,8 +265,12 @@ def choose_spellings(
     return spellings
 
 
-def parse(cells: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array:
+def parse(
+    cells: pa.Array, target: pa.DataType, spelling: Spelling, numbers: pa.Array | None = None
+) -> pa.Array:
     """Trimmed strings that `Evidence` has seen, as the type and in the spelling chosen for them."""
+    if numbers is not None:
+        return pc.coalesce(parse(cells, target, spelling), without_missing(numbers).cast(target))
     cells = _as_digits(without_missing(cells), spelling)
     if kind_of(target) == "date":
         zone = spelling.get("zone", "UTC")

@@ -14,8 +14,19 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 # What stands for "no value" among numbers or dates. Among words, `NA` and `None` are words.
-MISSING = ["", "?", "-", ".", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT"]
-MISSING += ["NULL", "null", "None", "\\N"]
+MISSING = {"", "?", "-", ".", "NA", "N/A", "n/a", "na", "<NA>", "NaN", "nan", "NAN", "NaT", "None"}
+MISSING |= {
+    "NULL",
+    "null",
+    "\\N",
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+}
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _SECOND = dt.timedelta(seconds=1)

@@ -68,6 +68,15 @@ _threshold = _number(
 )
 
 
+def _separator(text: str) -> str:
+    """A tab is hard to type."""
+    return "\t" if text in ("\\t", "tab") else text
+
+
+def _force(parser: _Parser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace a file of another kind")
+
+
 def _columns(group: Any, flag: str, help: str, metavar: str = "COL") -> None:
     group.add_argument(flag, action="append", default=[], metavar=metavar, help=help)
 
@@ -77,7 +86,8 @@ def _data(parser: _Parser) -> None:
         "data",
         nargs="+",
         metavar="DATA",
-        help="CSV, TSV, Parquet, JSON Lines, Excel, LIBSVM or fastText files; - is standard input",
+        help="CSV, TSV, Parquet, JSON Lines, Excel, LIBSVM or fastText files, or folders; - is "
+        "standard input",
     )
 
 
@@ -101,11 +111,20 @@ def _files(parser: _Parser) -> None:
     add = parser.add_argument_group("reading files").add_argument
     add("--format", help="csv, tsv, parquet, jsonl, excel, libsvm, fasttext or text (detected)")
     add("--encoding", metavar="NAME", help="such as cp1252 or gb18030 (utf-8)")
-    add("--no-header", action="store_true", help="the columns are 1, 2, 3 and so on")
+    add(
+        "--separator",
+        type=_separator,
+        metavar="SEP",
+        help='between cells; " " is any run of spaces',
+    )
     add("--decimal", choices=[".", ","], metavar="MARK", help=". or , where it is ambiguous")
     either = {"action": "store_const", "const": True}
     other = {"action": "store_const", "const": False}
     for flag, name, store, help in [
+        ("--no-header", "header", other, "the columns are 1, 2, 3 and so on"),
+        ("--header", "header", either, "the first row is the header, though it looks like data"),
+        ("--quotes", "quotes", either, "a cell in quotes may hold tabs and line breaks"),
+        ("--no-quotes", "quotes", other, "quotes are only part of the text"),
         ("--day-first", "dayfirst", either, "01/02/2024 is in February"),
         ("--month-first", "dayfirst", other, "01/02/2024 is in January"),
         ("--zero-based", "zero_based", either, "LIBSVM indices count from 0"),
@@ -118,6 +137,7 @@ def _files(parser: _Parser) -> None:
 def _train(parser: _Parser) -> None:
     _data(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    _force(parser)
 
     group = parser.add_argument_group("columns", f"Where several can be given, {SEVERAL}.")
     _labels(group, "label")
@@ -169,6 +189,7 @@ def _predict(parser: _Parser) -> None:
     _data(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet (standard output)")
+    _force(parser)
     add("--top", type=_whole(1), metavar="K", help="rank the K likeliest classes")
     _columns(parser, "--keep", f"columns to copy to the output, such as an ID; {SEVERAL}")
 
@@ -179,6 +200,7 @@ def _evaluate(parser: _Parser) -> None:
     _labels(parser, "as in training")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--report", metavar="FILE.html", help="write a self-contained web page")
+    _force(parser)
 
 
 def _explain(parser: _Parser) -> None:

@@ -16,6 +16,7 @@ PROGRESS_DELAY, PROGRESS_INTERVAL = 0.5, 0.2
 # The options whose flag is not their name: first those with a value, then the others.
 FLAGS = {
     ("header", False): "--no-header",
+    ("quotes", False): "--no-quotes",
     ("dayfirst", True): "--day-first",
     ("dayfirst", False): "--month-first",
     ("zero_based", True): "--zero-based",

@@ -12,7 +12,7 @@ from fastlr.cli.console import printable
 from fastlr.cli.inputs import for_model, load_model
 from fastlr.predictor import Predictor
 from fastlr.predictor.explanations import explain, strongest_features
-from fastlr.readers.formats import named_format
+from fastlr.readers.files import named_format
 
 
 def run(args: Namespace) -> None:

@@ -15,10 +15,13 @@ from fastlr.readers.labelling import separators_for
 from fastlr.readers.rows import Columns
 
 # What people call a column of text. Any other first line of a lone column may be one of the texts.
-TEXT_NAME = re.compile(
-    r"(text|review|comment|content|message|sentence|body|title|description|feedback|tweet)s?"
-    r"( text| body)?|评论|评价|文本|内容|(评论|评价)内容"
-)
+_WORDS = "text review comment content message sentence body title description feedback tweet"
+TEXT_NAMES = [
+    f"{word}{plural}{ending}"
+    for word in _WORDS.split()
+    for plural in ("", "s")
+    for ending in ("", " text", " body")
+] + ["评论", "评价", "文本", "内容", "评论内容", "评价内容"]
 
 
 def open_source(
@@ -28,7 +31,9 @@ def open_source(
         paths,
         format=args.format,
         encoding=args.encoding,
-        header=not args.no_header,
+        header=args.header,
+        separator=args.separator,
+        quotes=args.quotes,
         decimal=args.decimal,
         dayfirst=args.dayfirst,
         zero_based=args.zero_based,
@@ -54,6 +59,8 @@ def for_model(
     kinds = _kinds(predictor, args.text)
     labels = (args.label or _trained_labels(predictor)) if labelled else []
     expect = [*kinds, *keep, *labels, *(LABEL_NAMES if labelled else ())] if kinds else []
+    if predictor.input == "text" and not predictor.reading.get("header", True):
+        expect += TEXT_NAMES  # which show that this file has a header after all
     trained = predictor.reading | {"columns": predictor.featurizer.spellings}
     source = open_source(args.data, args, expect, predicting=True, trained=trained)
     columns = Columns(input=predictor.input, n_columns=predictor.n_features)
@@ -66,7 +73,7 @@ def for_model(
     taken = [*columns.labels, columns.weight, *(predictor.label_columns or LABEL_NAMES)]
     others = [name for name in source.columns if name not in taken]
     if predictor.input == "text" and not args.text:
-        kinds = {_text_column(source, next(iter(kinds)), others): "string"}
+        kinds = {_text_column(source, next(iter(kinds)), others, args.header): "string"}
     elif not kinds:
         kinds = dict.fromkeys(_positional(source, predictor.n_features, others, columns), "number")
     for name in kinds:
@@ -103,14 +110,14 @@ def _with_labels(
     )
 
 
-def _text_column(source: Source, trained: str, others: list[str]) -> str:
+def _text_column(source: Source, trained: str, others: list[str], headed: bool | None) -> str:
     """The column that the model was trained on or, failing that, the only one that there is."""
-    if source.format in ("text", "fasttext"):
+    if source.format in ("text", "fasttext", "folder"):
         return "text"
     if matching_columns(trained, source.columns):
         return trained
     lone = lone_column(others)
-    if lone is None or not _is_heading(lone, source):
+    if lone is None or not (headed or _is_heading(lone, source)):
         try:
             return find_column(trained, source.columns, source.name)
         except ValueError as error:
@@ -125,7 +132,7 @@ def _is_heading(name: str, source: Source) -> bool:
     """Whether a column's name is surely one, and not a first row that would get no answer."""
     keyed = source.format in ("parquet", "jsonl") or re.fullmatch(r"column\d+", name)
     beside_a_heading = any(not other.startswith("column") for other in {*source.columns} - {name})
-    return bool(keyed or beside_a_heading or TEXT_NAME.fullmatch(folded(name)))
+    return bool(keyed or beside_a_heading or folded(name) in TEXT_NAMES)
 
 
 def _positional(source: Source, n_features: int, others: list[str], columns: Columns) -> list[str]:

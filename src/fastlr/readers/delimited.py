@@ -1,184 +1,146 @@
-"""CSV and TSV. Arrow splits the cells; the quotes, which it does not check, are checked here."""
+"""CSV and TSV: choosing the separator, and splitting rows with Arrow."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from fastlr.readers.files import BLOCK_BYTES, LONGEST_ROW, File, in_parallel
-from fastlr.readers.sheet import (
-    SAMPLE_ROWS,
-    Request,
-    Sheet,
-    find_header,
-    first_row,
-    tidy,
-    usual_width,
-    without_header,
-)
+from fastlr.cells.arrow import contiguous, from_numpy, string_buffers, strings, to_numpy, trimmed
+from fastlr.cells.names import numbered
+from fastlr.readers.bounds import EDGE_ROWS, Rows, count_footer, find_header, first_row, usual_width
+from fastlr.readers.dialect import UNIT, Dialect, Mender
+from fastlr.readers.files import HEAD_BYTES, File, in_parallel
+from fastlr.readers.sheet import Request, Sheet, once
 from fastlr.support.errors import quoted
 
 SEPARATORS = "\t,;|"
-# Stands in for the separator in a file of one column, whose commas are then part of the text.
-NO_SEPARATOR = "\x1f"
 
 
-class Dialect:
-    """The grammar of cells for one separator. With `flat`, quotes span neither cells nor lines."""
+class Part(NamedTuple):
+    """A block's rows."""
 
-    def __init__(self, separator: str, flat: bool = False) -> None:
-        self.separator = separator
-        ends = re.escape(separator).encode() + rb"\r\n"
-        run = rb'[^"%s]*+' % (ends if flat else b"")
-        # Repeated groups are atomic because `*+` alone misbehaves on them before Python 3.11.5.
-        body = rb'%s(?>""%s)*+' % (run, run)
-        self._cell = re.compile(
-            rb'(?: *"(%s)" *|([^%s]*))(\r\n|[%s]|\Z)' % (body, ends, ends),
-        )
-        self._unclosed = re.compile(rb' *"%s\Z' % body)
-        # What Arrow reads rightly: proper quoted cells, and quotes in the middle of a plain cell.
-        self._sound = re.compile(
-            rb'(?>[^"]*+(?:(?<![^%s])"%s"(?![^%s])|(?<=[^%s])(?<![%s] )(?<!\A )"))*+[^"]*+'
-            % (ends, body, ends, ends, ends)
-        )
-
-    def rows(self, text: bytes) -> Iterator[tuple[list[str], int]]:
-        """Each row's trimmed cells, and where it ends. Slow: for the first rows only."""
-        row = []
-        for cell in self._cell.finditer(text):
-            inside, plain, end = cell.groups()
-            content = plain if inside is None else inside.replace(b'""', b'"')
-            row.append(content.decode(errors="ignore").strip())
-            if end != self.separator.encode():
-                yield row, cell.end()
-                row = []
-                if cell.end() == len(text):
-                    return
-
-    def sample(self, text: bytes) -> list[list[str]]:
-        """The first rows, short of a huge one."""
-        rows = list(islice(self.rows(text[:BLOCK_BYTES]), SAMPLE_ROWS))
-        return [row for row, end in rows if end < BLOCK_BYTES] or [rows[0][0]]
-
-    def mend(self, block: bytes, later: Iterator[bytes], owner: str) -> bytes:
-        """The block with loosely quoted cells quoted properly, extended if it ends within one."""
-        parts, done = [], 0
-        while (stop := self._sound_until(block, done)) < len(block):
-            start = stop - (block[stop - 1 : stop] == b" ")
-            parts.append(block[done:start])
-            if self._unclosed.match(block, start) and (more := next(later, None)):
-                block, done = _extended(block[start:], more, later, owner), 0
-                continue
-            cell = self._cell.match(block, start)
-            assert cell  # a plain cell can be anything
-            parts.append(self._requoted(cell, owner))
-            done = cell.end()
-        return b"".join([*parts, block[done:]])
-
-    def _sound_until(self, block: bytes, start: int) -> int:
-        sound = self._sound.match(block, start)
-        return sound.end() if sound else len(block)
-
-    def _requoted(self, cell: re.Match[bytes], owner: str) -> bytes:
-        inside, plain, end = cell.groups()
-        if inside is None and plain.count(b'"') % 2 and self.separator != "\t":
-            raise ValueError(
-                f"{owner} has a quote that is not closed at the end of its cell, in "
-                f"{quoted(cell.string[cell.start() :])}; close it, and double any quote inside"
-            )
-        return b'"%s"%s' % (plain.replace(b'"', b'""') if inside is None else inside, end)
-
-
-def _extended(cell: bytes, more: bytes, blocks: Iterator[bytes], owner: str) -> bytes:
-    """An open cell with the blocks that follow: at least as much again, so rescans stay linear."""
-    parts, size = [cell, more], len(more)
-    while size < len(cell) and (more := next(blocks, b"")):
-        parts.append(more)
-        size += len(more)
-    if len(cell) > LONGEST_ROW // 2:
-        raise ValueError(f"{owner} has a quote that is not closed within 512 MiB: {quoted(cell)}")
-    return b"".join(parts)
-
-
-def _mended(blocks: Iterator[bytes], dialect: Dialect, width: int, owner: str) -> Iterator[bytes]:
-    """Blocks of whole rows that Arrow cannot misread.
-
-    A TSV cell may simply begin with a quote. That is how it is read while every line is a full row.
-    """
-    flat = dialect.separator == "\t"
-    for block in blocks:
-        if flat and b'"' in block:
-            if b'"' in block[block.rfind(b"\n", 0, -1) + 1 :]:  # the next line may close it
-                block += next(blocks, b"")
-            flat = all(line.count(b"\t") == width - 1 for line in block.splitlines() if line)
-        if b'"' in block:
-            block = (Dialect("\t", flat=True) if flat else dialect).mend(block, blocks, owner)
-        yield block
+    cells: pa.Table
+    short: list[str]  # the rows that lacked their last cells
+    ends_short: bool
 
 
 def choose_dialect(head: bytes, request: Request, preferred: str | None = None) -> Dialect:
     """The separator that sets apart the expected names, or else splits the most rows alike."""
 
     def merit(dialect: Dialect) -> tuple[int, int, bool, int]:
-        rows = dialect.sample(head)
+        rows = dialect.sample(dialect.marked(head))
         first = rows[first_row(rows, request)]
         found = request.n_expected(first) if request.has_header(first) else 0
-        if dialect.separator == NO_SEPARATOR:
+        if dialect.separator == UNIT:
             return found, 1, False, 0
         widths = {len(first), usual_width(rows)[0]} - {1} if len(first) > 1 else set()
         alike = sum(len(row) in widths for row in rows)
         # Commas also occur in text and in numbers, so they lose a tie.
-        return found, 2 * alike, dialect.separator in "\t;", len(first)
+        usual = dialect.separator in SEPARATORS
+        return found, 2 * alike, dialect.separator in "\t;", len(first) * usual
 
-    present = [mark for mark in SEPARATORS if mark.encode() in head]
+    if request.separator:
+        return Dialect(request.separator, request.quotes)
+    marks = dict.fromkeys([*SEPARATORS, request.trained.get("separator", ",")])
+    present = [mark for mark in marks if mark.encode() in head]
     present = [preferred] if preferred in present else present
-    return max(map(Dialect, [NO_SEPARATOR, *present]), key=merit)
+    return max((Dialect(mark, request.quotes) for mark in [UNIT, *present]), key=merit)
 
 
 def open_delimited(file: File, request: Request, preferred: str | None = None) -> Sheet:
-    declared = re.match(rb'"?sep=([\t -~])"?\r?\n', file.head)  # Excel's hint
-    head = file.head[declared.end() :] if declared else file.head
-    dialect = (
-        Dialect(declared[1].decode()) if declared else choose_dialect(head, request, preferred)
-    )
-    skipped, width, positions = find_header(dialect.sample(head), request, file.name)
-    ends = [0, *(end for _, end in islice(dialect.rows(head), skipped))]
+    hint = re.match(rb'"?sep=([\t -~])"?\r?\n', file.head)  # Excel's
+    head = file.head[hint.end() :] if hint else file.head
+    request = request._replace(separator=request.separator or (hint[1].decode() if hint else None))
+    dialect = choose_dialect(head, request, preferred)
+    head, warn = dialect.marked(head), once()
+    rows = dialect.sample(head)
+    in_quotes = all(line.startswith(b'"') for line in head[:HEAD_BYTES].split(b"\n", 2)[:2])
+    start, width, positions = find_header(rows, request, file.name, warn, in_quotes)
+    ends = [0, *(end for _, end in islice(dialect.rows(head), start))]
 
     def batches(names: list[str]) -> Iterator[pa.Table]:
-        def parse(block: bytes) -> pa.Table:
-            table = _split(block, dialect.separator, width, file.name)
-            if not request.predicting:
-                table = without_header(table, positions)
-            return tidy(table, {name: positions[name] for name in names}, request)
+        def parse(block: bytes) -> Part:
+            part = _split(block, dialect, width, file.name)
+            cells = part.cells if request.predicting else _only_data(part.cells, positions)
+            wanted = {name: _trimmed(contiguous(cells[positions[name]])) for name in names}
+            return part._replace(cells=pa.table(wanted))
 
-        blocks = chain([head[ends[-1] :]], islice(file.blocks(), 1, None))
-        return in_parallel(parse, _mended(blocks, dialect, width, file.name), request.n_jobs)
+        later = map(dialect.marked, islice(file.blocks(), 1, None))
+        mender = Mender(dialect, width, file.name, request.trained.get("quotes"))
+        blocks = mender.blocks(chain([head[ends[-1] :]], later))
+        if width > 1 and not file.live:
+            blocks = _without_footer(blocks, dialect, rows[start:], file.name, warn)
+        parts = in_parallel(parse, blocks, 1 if file.live else request.n_jobs)
+        return _counting_short_rows(parts, width, file.name, warn)
 
     schema = pa.schema([(name, pa.string()) for name in positions])
-    return Sheet(schema, batches, semicolons=dialect.separator == ";")
+    return Sheet(schema, batches, separator=dialect.separator if width > 1 else None)
 
 
-def _split(block: bytes, separator: str, width: int, owner: str) -> pa.Table:
+def _without_footer(
+    blocks: Iterator[bytes], dialect: Dialect, first: Rows, owner: str, warn: Callable[..., None]
+) -> Iterator[bytes]:
+    last = next(blocks)
+    for block in blocks:
+        yield last
+        last = block
+    cut = len(last)
+    for _ in range(EDGE_ROWS):
+        start = last.rfind(b"\n", 0, max(cut - 1, 0)) + 1
+        # A line with an odd quote ends a cell of several lines, and a long one is no note.
+        if last.count(b'"', start, cut) % 2 or cut - start > HEAD_BYTES:
+            break
+        cut = start
+    rows, ends = zip(*dialect.rows(last[cut:]), strict=True)
+    yield last[: cut + [0, *ends][len(rows) - count_footer(rows, first, owner, warn)]]
+
+
+def _counting_short_rows(
+    parts: Iterator[Part], width: int, owner: str, warn: Callable[..., None]
+) -> Iterator[pa.Table]:
+    n_short, example, ends_short = 0, "", False
+    for cells, short, last in parts:
+        n_short, example = n_short + len(short), example or "".join(short[:1])
+        ends_short = last or (ends_short and not len(cells))
+        yield cells
+    if n_short == 1 and ends_short:
+        raise ValueError(
+            f"{owner} may be cut short: its last row, {quoted(example)}, is the only one with "
+            f"fewer than {width} cells; complete it or remove it"
+        )
+    if n_short:
+        warn(
+            f"{owner} has {n_short:,} row{'s' * (n_short > 1)} with fewer than {width} cells, such "
+            f"as {quoted(example)}; the last cells of such a row are read as empty"
+        )
+
+
+def _split(block: bytes, dialect: Dialect, width: int, owner: str) -> Part:
     """Every cell as a string, or null if it is empty."""
     names = [str(position) for position in range(width)]
     if not block:
-        return pa.table([pa.nulls(0, pa.string())] * width, names)
-    ragged = []
+        return Part(pa.table([pa.nulls(0, pa.string())] * width, names), [], False)
+    ragged: list[csv.InvalidRow] = []
 
     def judge(row: csv.InvalidRow) -> str:
-        if not row.text.strip(f" \t{separator}"):
-            return "skip"
         ragged.append(row)
-        return "error"
+        return "error" if row.actual_columns > width and shown(row) else "skip"
+
+    def shown(row: csv.InvalidRow) -> str:
+        filled = row.text.strip(f" \t{dialect.mark}")
+        return filled and row.text.replace(dialect.mark, dialect.separator)
 
     try:
-        return csv.read_csv(
+        table = csv.read_csv(
             pa.BufferReader(block),
             csv.ReadOptions(column_names=names, block_size=len(block) + 1, use_threads=False),
             csv.ParseOptions(
-                delimiter=separator,
+                delimiter=dialect.mark,
+                quote_char=dialect.quotes is not False and '"',
                 newlines_in_values=True,
                 ignore_empty_lines=width > 1,
                 invalid_row_handler=judge,
@@ -191,9 +153,42 @@ def _split(block: bytes, separator: str, width: int, owner: str) -> pa.Table:
             ),
         )
     except pa.ArrowInvalid as error:
-        if not ragged:
+        if not ragged or ragged[-1].actual_columns < width:
             raise ValueError(f"{owner} cannot be read as CSV: {quoted(str(error))}") from None
         raise ValueError(
-            f"{owner} has {width} columns, but this row has {ragged[0].actual_columns}: "
-            f"{quoted(ragged[0].text)}; mend the row, and quote any cell that holds {separator!r}"
+            f"{owner} has {width} columns, but this row has {ragged[-1].actual_columns}: "
+            f"{quoted(shown(ragged[-1]))}; mend the row, and quote any cell that holds "
+            f"{dialect.separator!r}"
         ) from None
+    if not (short := list(filter(shown, ragged))):
+        return Part(table, [], False)
+    padded = "".join(f"{row.text}{dialect.mark * (width - row.actual_columns)}\n" for row in short)
+    numbers = np.arange(1, len(table) + len(ragged) + 1)
+    numbers = np.delete(numbers, [row.number - 1 for row in ragged])
+    order = np.argsort(np.append(numbers, [row.number for row in short]))
+    both = pa.concat_tables([table, _split(padded.encode(), dialect, width, owner).cells])
+    return Part(both.take(from_numpy(order)), list(map(shown, short)), order[-1] >= len(table))
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    """Cells without padding. Most columns have none, as their cells' first and last bytes show."""
+    if not len(column) or not column.buffers()[2]:
+        return column
+    starts, text = string_buffers(column)
+    if min(text.take(starts[:-1], mode="clip").min(), text.take(starts[1:] - 1).min()) > ord(" "):
+        return column
+    return trimmed(column)
+
+
+def _only_data(cells: pa.Table, positions: dict[str, int]) -> pa.Table:
+    """The rows that are not empty, nor the header again, as where files were joined end to end."""
+    import pyarrow.compute as pc  # slow to import, and predicting does without it
+
+    names = {name: at for name, at in positions.items() if name != numbered(at)}
+    unwanted = np.full(len(cells), len(names) > 1)
+    for name, at in names.items():
+        if unwanted.any():
+            unwanted &= to_numpy(pc.is_in(contiguous(cells[at]), strings([name])))
+    if all(column.null_count for column in cells.columns):
+        unwanted |= np.logical_and.reduce([to_numpy(column.is_null()) for column in cells.columns])
+    return cells.filter(from_numpy(~unwanted)) if unwanted.any() else cells

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. Cells are turned to text and then typed as a CSV's are."""
+"""Excel and OpenDocument workbooks. Cells of text are typed as a CSV's are."""
 
 import warnings
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from fastlr.cells.arrow import strings
+from fastlr.readers.bounds import EDGE_ROWS, SAMPLE_ROWS, count_footer, find_header, first_row
 from fastlr.readers.files import File
-from fastlr.readers.sheet import SAMPLE_ROWS, Request, Sheet, find_header, first_row, tidy
+from fastlr.readers.sheet import Request, Sheet, once, with_numbers
 
 # Cells in one batch: about as much text as a block of CSV.
 BATCH_CELLS = 500_000
@@ -62,15 +63,27 @@ def _rows(file: File, request: Request) -> list[list]:
     return sheets[chosen]
 
 
+def _column(cells: list) -> pa.Array:
+    texts = strings([_text(cell) or None for cell in cells])
+    return with_numbers(texts, [type(cell) in (int, float) for cell in cells])
+
+
 def open_excel(file: File, request: Request) -> Sheet:
-    rows = _rows(file, request)
-    skipped, width, positions = find_header(_sample(rows), request, file.name)
+    rows, warn = _rows(file, request), once()
+    start, width, positions = find_header(_sample(rows), request, file.name, warn)
+    rows = rows[start:]
+    if width > 1:
+        footer = count_footer(_sample(rows[-EDGE_ROWS:]), _sample(rows), file.name, warn)
+        rows = rows[: len(rows) - footer]
+    if not request.predicting:  # where each row needs an answer
+        rows = [row for row in rows if row.count("") < len(row)]
 
     def batches(names: list[str]) -> Iterator[pa.Table]:
         step = BATCH_CELLS // width
-        for start in range(skipped, max(len(rows), skipped + 1), step):
-            part = rows[start : start + step]
-            cells = {str(at): strings([_text(r[at]) or None for r in part]) for at in range(width)}
-            yield tidy(pa.table(cells), {name: positions[name] for name in names}, request)
+        for first in range(0, max(len(rows), 1), step):
+            part = rows[first : first + step]
+            yield pa.table(
+                {name: _column([row[positions[name]] for row in part]) for name in names}
+            )
 
     return Sheet(pa.schema([(name, pa.string()) for name in positions]), batches)

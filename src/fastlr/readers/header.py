@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from fastlr.cells.names import find_column, matching_columns, numbered, row_number_names
 from fastlr.readers import Source
+from fastlr.readers.bounds import like_a_value
 from fastlr.readers.rows import Columns
 from fastlr.support.errors import InputError, Option
 
 LABEL_NAMES = ["label", "labels"]
+HEADED = ("csv", "tsv", "excel")  # the formats whose first row may be data
 NO_HEADER = Option("header", False)
 
 
@@ -19,9 +22,17 @@ def column(source: Source, name: str) -> str:
     except ValueError as error:
         if source.format == "libsvm":
             raise ValueError(f'{source.name} is a LIBSVM file, with no column "{name}"') from None
-        if re.fullmatch(r"(column)?\d+", name) and numbered(0) not in source.columns:
-            raise InputError(f"{error}. If it has no header, pass ", NO_HEADER) from None
-        raise
+        advice = _about_separator(source)
+        doubtful = re.fullmatch(r"(column)?\d+", name) or any(map(like_a_value, source.columns))
+        if doubtful and numbered(0) not in source.columns and source.format in HEADED:
+            advice += [". If it has no header, pass ", NO_HEADER]
+        raise InputError(str(error), *advice) from None
+
+
+def _about_separator(source: Source) -> list[Any]:
+    """Spaces are never guessed to be one: any text has them."""
+    lone = len(source.columns) == 1 and source.format in ("csv", "tsv", "text")
+    return [". If spaces set its columns apart, pass ", Option("separator", " ")] if lone else []
 
 
 def named(source: Source, values: Sequence[str]) -> list[str]:
@@ -49,12 +60,16 @@ def find_labels(source: Source, given: Sequence[str], text: Sequence[str]) -> li
         return others
     if source.format == "text":
         message = f"{source.name} reads as plain text, with no labels; if it has some, name its "
-        raise InputError(message, Option("format", ...))
+        raise InputError(message, Option("format", ...), *_about_separator(source))
     try:
         return [column(source, LABEL_NAMES[0])]
-    except ValueError as error:
-        advice = [f"{error}. Name the label's column with ", Option("label", ...)]
-        if numbered(0) not in source.columns:
+    except InputError as error:
+        advice = [*error.args, ". Name the label's column with ", Option("label", ...)]
+        if (
+            numbered(0) not in source.columns
+            and source.format in HEADED
+            and NO_HEADER not in advice
+        ):
             advice += ["; with no header, pass ", NO_HEADER, " too"]
         raise InputError(*advice) from None
 

@@ -1,4 +1,4 @@
-"""JSON Lines. Values are kept as the text that was written, then typed as a CSV's are.
+"""JSON Lines. Values are kept as the text that was written, and strings are typed as a CSV's are.
 
 Arrow's own reader rounds long IDs, and stops at a key that holds both numbers and strings.
 """
@@ -12,10 +12,22 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import string_lists, strings
 from fastlr.readers.files import File
-from fastlr.readers.sheet import Request, Sheet
+from fastlr.readers.sheet import Request, Sheet, with_numbers
 from fastlr.support.errors import quoted
 
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
+Record = dict[str, Any]
+
+
+class _Whole(str):
+    __slots__ = ()
+
+
+class _Real(str):
+    __slots__ = ()
+
+
+_NUMBERS = {_Whole, _Real}
+_DECODER = json.JSONDecoder(parse_int=_Whole, parse_float=_Real, parse_constant=_Real, strict=False)
 
 
 def _decode(text: str, owner: str) -> Any:
@@ -26,54 +38,119 @@ def _decode(text: str, owner: str) -> Any:
         raise ValueError(f"{owner} has invalid JSON in {quoted(near)}: {error}") from None
 
 
-def _records(blocks: Iterable[bytes], owner: str) -> Iterator[list[dict[str, Any]]]:
-    blocks = iter(blocks)
-    for block in blocks:
-        if block.lstrip().startswith(b"["):  # one JSON array, which cannot be read in parts
-            records = _decode(b"".join([block, *blocks]).decode(), owner)
+def _records(file: File, request: Request) -> Iterator[list[Record]]:
+    blocks = file.blocks()
+    for at, block in enumerate(blocks):
+        first = block.lstrip().partition(b"\n")[0].rstrip()
+        if first.startswith(b"[") or first.endswith((b"{", b"[")):  # it cannot be read in parts
+            whole = _decode(b"".join([block, *blocks]).decode(), file.name)
+            records = whole if isinstance(whole, list) else [whole]
         else:
-            records = [_decode(line.decode(), owner) for line in block.splitlines() if line.strip()]
+            lines = block.splitlines()
+            records = [_decode(line.decode(), file.name) for line in lines if line.strip()]
         for record in records:
             if not isinstance(record, dict):
-                raise ValueError(f"{owner} should hold one object a line: {quoted(str(record))}")
-        yield records
+                raise ValueError(
+                    f"{file.name} should hold one object a line: {quoted(str(record))}"
+                )
+        if not at and len(records) == 1 and (layout := _whole_table(records[0], request)):
+            raise ValueError(
+                f"{file.name} is one JSON object with {layout}; save one object a line, or "
+                "one array of objects"
+            )
+        yield [dict(_flat(r, request)) for r in records] if dict in _types(records) else records
+
+
+def _types(records: list[Record]) -> set[type]:
+    return set(map(type, chain.from_iterable(map(dict.values, records))))
+
+
+def _whole_table(record: Record, request: Request) -> str | None:
+    """How a lone object holds many rows, if it does."""
+    values = list(record.values())
+    if values and all(isinstance(value, dict) and value for value in values):
+        if all(map(str.isdecimal, record)):
+            return "a key for each row"
+        if all(map(str.isdecimal, chain(*values))):
+            return "a key for each column"
+    if request.predicting and request.n_expected([name for name, _ in _flat(record, request)]):
+        return None
+    for key, value in record.items():
+        if isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict | list):
+            return f"its rows under the key {quoted(key)}"
+    lengths = {len(value) if isinstance(value, list) else 0 for value in values}
+    return "a key for each column" if len(lengths) == 1 and min(*lengths, len(values)) > 1 else None
+
+
+def _flat(record: Record, request: Request, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """An object within gives columns such as `user.age`, unless it is asked for by its own name."""
+    for key, value in record.items():
+        if isinstance(value, dict) and not request.expects(prefix + key):
+            yield from _flat(value, request, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _text(value: object) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
+def _listed(values: Iterable[Any]) -> list[list | None]:
+    return [value if value is None or isinstance(value, list) else [value] for value in values]
+
+
 def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
-    if kind == pa.string():
-        plain = set(map(type, values)) <= {str, type(None)}
-        return strings(values if plain else list(map(_text, values)))
-    rows = [value if value is None or isinstance(value, list) else [value] for value in values]
-    return string_lists([row and list(map(_text, row)) for row in rows])
+    if kind != pa.string():
+        return string_lists([row and list(map(_text, row)) for row in _listed(values)])
+    types = set(map(type, values))
+    texts = strings(values if types <= {str, type(None), *_NUMBERS} else list(map(_text, values)))
+    return with_numbers(texts, [type(v) in _NUMBERS for v in values] if types & _NUMBERS else [])
+
+
+def _item_types(records: list[Record], key: str) -> set[type]:
+    items = list(chain.from_iterable(filter(None, _listed(r.get(key) for r in records))))
+    types = set(map(type, items)) - {type(None)}
+    return {str} if types == {_Whole} and max(map(len, filter(None, items))) > 18 else types
 
 
 def open_jsonl(file: File, request: Request) -> Sheet:
     """Any line may bring a new key, so all are looked through, as far as the caller needs."""
-    blocks = file.blocks()
-    seen: list[list[dict[str, Any]]] = []  # what a pipe cannot give again
-    rest = _records(blocks, file.name)
-    kinds: dict[str, pa.DataType] = {}
+    seen: list[list[Record]] = []  # what a pipe cannot give again
+    rest = _records(file, request)
+    keys: dict[str, None] = {}
+    items: dict[str, set[type]] = {}  # of the keys that hold lists
+    types: set[type] = set()
+    filled: set[str] = set()
     for records in rest:
-        kinds = dict.fromkeys(chain(kinds, *records), pa.string()) | kinds
-        if list in map(type, chain.from_iterable(map(dict.values, records))):
-            listed = {key for record in records for key in record if type(record[key]) is list}
-            kinds |= dict.fromkeys(listed, pa.list_(pa.string()))
+        keys = dict.fromkeys(chain(keys, *records))
+        filled |= {
+            key for key in keys.keys() - filled if any(r.get(key) is not None for r in records)
+        }
+        types |= _types(records)
+        if list in types:
+            for key in {*items, *(key for r in records for key in r if type(r[key]) is list)}:
+                items[key] = items.get(key, set()) | _item_types(records, key)
         if file.streamed:
             seen.append(records)
-        if request.predicting and request.n_expected(list(kinds)) == len(request.expect) > 0:
+        if request.predicting and request.n_expected(list(keys)) == len(request.expect) > 0:
             break
-    if not kinds:
+    if not keys:
         raise ValueError(f"{file.name} is empty")
+    # A key that is null wherever it is no object is no column.
+    objects = {key[:at] for key in keys for at, letter in enumerate(key) if letter == "."} - filled
+    kinds = {key: pa.string() for key in keys if key not in objects}
+    for key, held in items.items():
+        # Predicting may not have seen every line, and a later one can have fractions.
+        whole = held == {_Whole} and not request.predicting
+        numbers = pa.int64() if whole else pa.float64()
+        kinds[key] = pa.list_(numbers if held and held <= _NUMBERS else pa.string())
     names = dict(zip(strings(list(kinds)).to_pylist(), kinds, strict=True))
 
     def batches(wanted: list[str]) -> Iterator[pa.Table]:
-        keys = [names[name] for name in wanted]
-        for part in chain(seen, rest) if file.streamed else _records(file.blocks(), file.name):
-            columns = [_column([record.get(key) for record in part], kinds[key]) for key in keys]
+        chosen = [names[name] for name in wanted]
+        for part in chain(seen, rest) if file.streamed else _records(file, request):
+            columns = [_column([record.get(key) for record in part], kinds[key]) for key in chosen]
             yield pa.table(columns, wanted)
 
-    return Sheet(pa.schema([(name, kinds[key]) for name, key in names.items()]), batches)
+    schema = pa.schema([(name, kinds[key]) for name, key in names.items()])
+    return Sheet(schema, batches, quoted_codes=bool(types & _NUMBERS))

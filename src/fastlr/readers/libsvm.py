@@ -109,7 +109,8 @@ def _describe(block: bytes, fault: int, owner: str) -> str:
 
 def _blocks(files: Sequence[File], n_jobs: int | None) -> Iterator[_Rows]:
     blocks = ((block, file.name) for file in files for block in file.blocks())
-    return in_parallel(lambda pair: _parse(*pair), blocks, n_jobs)
+    live = any(file.live for file in files)  # threads would wait for a block each
+    return in_parallel(lambda pair: _parse(*pair), blocks, 1 if live else n_jobs)
 
 
 def _frame(evidence: Iterable[_Rows], numbering: Numbering) -> _Frame:

@@ -11,8 +11,9 @@ import pyarrow as pa
 from fastlr.cells.names import find_column, folded
 from fastlr.readers import libsvm
 from fastlr.readers.files import File
+from fastlr.readers.folders import TextFolder, open_files, with_keys
 from fastlr.readers.formats import FORMATS, OPENERS, detect
-from fastlr.readers.parquet import parquet_bytes
+from fastlr.readers.parquet import dictionary_bytes, parquet_bytes
 from fastlr.readers.sheet import Request, Sheet
 from fastlr.readers.typer import IMPOSED, Typer
 from fastlr.support.errors import InputError, Option
@@ -27,9 +28,10 @@ EXCEL_GROWTH = 15
 class Source:
     """Files (or `"-"` for standard input) whose rows follow one another.
 
-    `format` is one of `FORMATS`, and is detected if not given. `encoding` is UTF-8 unless given.
-    With `header=False`, the columns are `column1`, `column2` and so on. `decimal` (`"."` or `","`),
-    `dayfirst` and `zero_based` (for LIBSVM) are needed only where a file is ambiguous.
+    A folder stands for its files. `format` is one of `FORMATS`, and is detected if not given.
+    `encoding` is UTF-8 unless given. With `header=False`, the columns are `column1`, `column2` and
+    so on. `separator`, `quotes`, `decimal` (`"."` or `","`), `dayfirst` and `zero_based` (for
+    LIBSVM) are needed only where a file is ambiguous.
 
     `expect` lists columns that the caller will ask for, which helps to find the header and to tell
     a table from plain text. With `predicting`, empty rows are kept, and a pipe is streamed and so
@@ -43,7 +45,9 @@ class Source:
         *,
         format: str | None = None,
         encoding: str | None = None,
-        header: bool = True,
+        header: bool | None = None,
+        separator: str | None = None,
+        quotes: bool | None = None,
         decimal: str | None = None,
         dayfirst: bool | None = None,
         zero_based: bool | None = None,
@@ -56,23 +60,38 @@ class Source:
             raise ValueError(f"unknown format {format!r}; the formats are {', '.join(FORMATS)}")
         if decimal not in (None, ".", ","):
             raise ValueError(f'the decimal mark must be "." or ",", not {decimal!r}')
+        if separator is not None and (not separator or {*separator} & {*'"\r\n\0'}):
+            raise InputError(Option("separator", ...), f" cannot be {separator!r}")
         if hasattr(paths, "read"):  # its lines would be taken for paths
             raise TypeError("give a file's path, not an open file")
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self._files = [File(path, encoding, once=predicting) for path in paths]
+        self._files = [file for path in paths for file in open_files(path, encoding, predicting)]
         if not self._files:
             raise ValueError("no file to read was given")
-        self._trained = dict(trained or {})
-        headed = None if header and not self._trained.get("header", True) else header
-        self._request = Request(headed, frozenset(map(folded, expect)), predicting, n_jobs)
-        stated = {"decimal": decimal, "dayfirst": dayfirst}
+        self._request = Request(
+            header=header,
+            separator=separator,
+            quotes=quotes,
+            expect=frozenset(map(folded, expect)),
+            predicting=predicting,
+            trained=trained or {},
+            n_jobs=n_jobs,
+        )
+        stated = {"decimal": decimal, "dayfirst": dayfirst, "quotes": quotes}
         self._stated = {option: value for option, value in stated.items() if value is not None}
         self._zero_based = zero_based
         self._typers: dict[str, Typer] = {}
-        self._formats = [format or detect(file, self._request) for file in self._files]
+        self._formats = [
+            "folder" if isinstance(file, TextFolder) else format or detect(file, self._request)
+            for file in self._files
+        ]
         self.name, self.format = self._files[0].name, self._formats[0]
         for file, other in zip(self._files, self._formats, strict=True):
-            if not predicting and other not in ("parquet", "excel") and not file.head.strip():
+            if (
+                not predicting
+                and other not in ("parquet", "excel", "folder")
+                and not file.head.strip()
+            ):
                 raise ValueError(f"{file.name} is empty")
             if other != self.format and not {other, self.format} <= {"csv", "tsv", "excel"}:
                 raise InputError(
@@ -86,7 +105,9 @@ class Source:
         if self.format == "libsvm":
             raise ValueError(f"{self.name} is a LIBSVM matrix, which has no named columns")
         files = zip(self._files, self._formats, strict=True)
-        return [OPENERS[format](file, self._request) for file, format in files]
+        return [
+            with_keys(OPENERS[format](file, self._request), file.keys) for file, format in files
+        ]
 
     @property
     def columns(self) -> list[str]:
@@ -100,21 +121,32 @@ class Source:
 
     def following(self, trained: "Source", spellings: Mapping[str, Any]) -> "Source":
         """These files, to be read as training's were wherever they do not show otherwise."""
-        self._trained = trained.reading | {"columns": spellings}
+        self._request = self._request._replace(trained=trained.reading | {"columns": spellings})
         return self
 
     @property
     def reading(self) -> dict[str, Any]:
-        """How the files were read so far, in plain values: whatever is known of `header`, and of
-        the `decimal` and `dayfirst` that were stated, or that all their columns share."""
+        """How the files were read so far, in plain values: whatever is known of `header`,
+        `separator` and `quotes`, and of a `decimal` and `dayfirst` that all the columns share."""
         found = {i for t in self._typers.values() for s in t.spellings.values() for i in s.items()}
         counts = Counter(option for option, _ in found)
         shared = {option: value for option, value in sorted(found) if counts[option] == 1}
-        return {"header": bool(self._request.header)} | shared | self._stated
+        if self.format in ("csv", "tsv") and self._sheets[0].separator:
+            shared["separator"] = self._sheets[0].separator
+        return {"header": self._request.has_header()} | shared | self._stated
+
+    def shared_file(self, other: "Source") -> str | None:
+        """The name of one of `other`'s files that holds just what one of these does."""
+        pairs = ((mine, theirs) for theirs in other._files for mine in self._files)
+        return next((theirs.name for mine, theirs in pairs if mine.holds_same(theirs)), None)
 
     def estimate_bytes(self) -> int:
         """About how much memory all the data would take, judging by the start of each file."""
         return sum(map(_estimate_bytes, self._files, self._formats))
+
+    def least_bytes(self, columns: Sequence[str]) -> int:
+        """The memory that reading these columns takes, however small the batches are."""
+        return dictionary_bytes(self._files[0], set(columns)) if self.format == "parquet" else 0
 
     def batches(
         self, columns: Wanted | None = None, kinds: Mapping[str, str] | None = None
@@ -154,8 +186,9 @@ class Source:
         names = dict(wanted) if isinstance(wanted, Mapping) else {name: name for name in wanted}
         sheets = [_select(s, f.name, names) for s, f in zip(self._sheets, self._files, strict=True)]
         kinds = dict(zip(_found(kinds, list(names), self.name), kinds.values(), strict=True))
-        own = self._trained.get("columns", {})
-        trained = {alias: self._trained | own.get(name, {}) for alias, name in names.items()}
+        shared = dict(self._request.trained)
+        own = shared.pop("columns", {})
+        trained = {alias: shared | own.get(name, {}) for alias, name in names.items()}
         typer = Typer(self._files, sheets, kinds, self._stated, trained, self._request.n_jobs)
         self._typers[key] = typer
         return typer
@@ -185,6 +218,8 @@ def _estimate_bytes(file: File, format: str) -> int:
         return parquet_bytes(file)
     if format == "excel":
         return EXCEL_GROWTH * file.size()
+    if format == "folder":
+        return file.size()
     head = file.head
     if format == "libsvm":
         needed = 12 * head.count(b":") + 16 * head.count(b"\n")

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from fastlr.cells.arrow import Spelling, contiguous, is_list, is_number, is_string, spelt_field
+from fastlr.cells.arrow import (
+    Spelling,
+    blank,
+    contiguous,
+    from_numpy,
+    is_list,
+    is_number,
+    is_string,
+    plain,
+    spelt_field,
+    to_numpy,
+)
 from fastlr.readers.files import File
 from fastlr.readers.sheet import Sheet
 from fastlr.support import threads
@@ -50,7 +61,7 @@ class Typer:
             self.types[name] = IMPOSED[kind]
         else:
             self.types[name] = self._common_type(stored)
-            if self.sheets[0].typed or is_list(self.types[name]):
+            if (self.sheets[0].typed and not stored[0].metadata) or is_list(self.types[name]):
                 return
             self.inferred = True
         self.spellings[name] = {}
@@ -71,16 +82,33 @@ class Typer:
 
     def _cast(self, at: int, batch: pa.Table, name: str, target: pa.DataType) -> pa.Array:
         column = contiguous(batch[name])
+        if self._has_numbers(at, column):
+            column = column.field("text")
+        elif column.type != target:
+            column = plain(column)
+        if pa.types.is_decimal(column.type) and target == pa.float64():
+            column = column.cast(pa.string())  # the direct cast can be off in the last place
         try:
             return column if column.type == target else column.cast(target, safe=False)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
             place = f'column "{name}" of {self.owners[at]}'
             raise ValueError(f"{place} holds {column.type}, which is no {target}") from None
 
+    def _has_numbers(self, at: int, column: pa.Array) -> bool:
+        return not self.sheets[at].typed and pa.types.is_struct(column.type)
+
+    def _written(self, at: int, batch: pa.Table, name: str) -> tuple[pa.Array, pa.Array | None]:
+        """A column's strings and, apart from them, the text of what the file stores as numbers."""
+        texts, column = self._cast(at, batch, name, pa.string()), contiguous(batch[name])
+        if not self._has_numbers(at, column) or self.evidence[at][name].imposed == "date":
+            return texts, None
+        stored = column.field("number")
+        return blank(texts, stored), blank(texts, from_numpy(~to_numpy(stored)))
+
     def observe(self, at: int, batch: pa.Table) -> None:
         columns = self.evidence[at]
         threads.run(
-            lambda name: columns[name].add(self._cast(at, batch, name, pa.string())),
+            lambda name: columns[name].add(*self._written(at, batch, name)),
             columns,
             threads.count(self.n_jobs, CELL_WORK * len(batch) * len(columns)),
         )
@@ -109,6 +137,11 @@ class Typer:
             yield self.convert(at, batch)
 
     def _fix_types(self) -> None:
+        for sheet, columns in zip(self.sheets, self.evidence, strict=True):
+            if columns:
+                from fastlr.cells.evidence import keep_codes
+
+                keep_codes(columns.values(), sheet.quoted_codes)
         for name in dict.fromkeys(name for columns in self.evidence for name in columns):
             from fastlr.cells.evidence import infer_type
 
@@ -127,14 +160,15 @@ class Typer:
             doubts = (each.in_doubt for each in columns.values())
             if not (self.seen_all or self.streamed) and any(doubts):  # a later row may tell
                 self._look_through(self._untyped())
-            spellings = choose_spellings(columns, self.types, self.sheets[at].semicolons)
+            semicolons = self.sheets[at].separator == ";"
+            spellings = choose_spellings(columns, self.types, semicolons)
             self.spellings |= {name: spellings[name] | self.spellings[name] for name in columns}
 
         def column(name: str) -> pa.Array:
             if name not in columns:
                 return self._cast(at, batch, name, self.types[name])
-            cells = self._cast(at, batch, name, pa.string())
-            return parse(cells, self.types[name], columns[name].trained | spellings[name])
+            cells, numbers = self._written(at, batch, name)
+            return parse(cells, self.types[name], columns[name].trained | spellings[name], numbers)
 
         count = threads.count(self.n_jobs, CELL_WORK * len(batch) * len(columns))
         fields = [spelt_field(*pair, self.spellings.get(pair[0])) for pair in self.types.items()]
@@ -147,4 +181,6 @@ def _stays(stored: pa.DataType, kind: str) -> bool:
 
 
 def _casts_to_number(stored: pa.DataType) -> bool:
-    return is_number(stored) or stored == pa.bool_()
+    """What is stored as a number is never read from its text, where 1.234 could be a thousand."""
+    stored = stored.value_type if pa.types.is_dictionary(stored) else stored
+    return is_number(stored) or pa.types.is_decimal(stored) or stored == pa.bool_()

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fastlr.cells.arrow import contiguous, is_list, is_number, strings
-from fastlr.readers.formats import named_format
+from fastlr.readers.files import named_format
 from fastlr.support import threads
 from fastlr.support.atomic import atomic_write
 
