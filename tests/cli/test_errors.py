@@ -1,9 +1,14 @@
+import gzip
 from pathlib import Path
 
 import pytest
 
 FILES = {
     "empty.csv": b"",
+    "copy.csv.gz": gzip.compress(b"review,label\na,x\nb,x\n"),
+    "survey.csv": b"label,p_age,p_size\na,31,2\n",
+    "index.html": b"<!DOCTYPE html>\n<html>",
+    "prices.csv": b"text,label\n" + b"".join(b"a,%d.99\n" % (n % 30) for n in range(90)),
     "header.csv": b"review,label\n",
     "same.csv": b"review,label\na,x\nb,x\n",
     "dotted.csv": b"review,label\na,positive.\nb,negative.\n",
@@ -44,7 +49,16 @@ MISTAKES = {
     "train absent.csv -o nowhere/m": "there is no folder nowhere",
     "train absent.csv -o .": "not a folder's",
     "train matrix -o ./matrix": "also an input",
-    "train matrix -o orders.csv": "no place for a model",
+    "train matrix -o orders.csv": "orders.csv exists and holds no model",
+    "train matrix -o lines.txt": "--force",
+    "train matrix -o ./matrix --force": "also an input",
+    "predict reviews.fastlr reviews.csv -o orders.fastlr": "holds no predictions",
+    "predict reviews.fastlr reviews.csv -o survey.csv": "holds no predictions",
+    "eval reviews.fastlr reviews.csv --report index.html": "holds no report",
+    "train reviews.csv -o m --valid reviews.csv": "rows that are trained on",
+    "train same.csv -o m --valid copy.csv.gz --memory 1G": "copy.csv.gz holds the rows",
+    "train prices.csv -o m": "the label column holds a quantity",
+    "train lines.txt -o m --label y": '--separator " "',
     "predict reviews.csv reviews.fastlr": "reviews.csv is not a fastlr model file",
     "predict reviews.fastlr reviews.csv -o reviews.csv": "also an input",
     "predict reviews.fastlr reviews.csv -o reviews.fastlr": "also an input",

@@ -152,7 +152,7 @@ def test_labels_that_differ_only_in_case_are_pointed_out(run):
 
 def test_a_row_of_totals_is_pointed_out(run):
     with open("orders.csv", "a") as file:
-        file.write("Total,,,20000,1000,180\n")
+        file.write("All,,,20000,1000,180\n")
     assert 'a total or a slip: "180"' in run("train orders.csv -o m --drop id --C 1").err
 
 

@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fastlr
 from fastlr.cli import main
 from fastlr.disk import budget, needs
+from fastlr.readers import Source
 
 
 @pytest.mark.parametrize(
@@ -47,10 +50,25 @@ def test_too_many_coefficients_are_refused_before_packing(tmp_path):
 def test_a_growing_vocabulary_is_stopped(monkeypatch):
     sizes = iter(range(0, 2**32, 2**25))
     monkeypatch.setattr(budget, "resident", lambda: next(sizes))
-    batches = budget.Budget(2, 2**28).watched(range(100), before=0)
+    batches = budget.Budget(2, 2**28).watched(range(100), before=0, n_columns=3, least=0)
     with pytest.raises(ValueError, match="too many distinct words .* n_features="):
         list(batches)
     assert next(sizes) < 2**29
+
+
+def test_many_columns_are_named_as_the_cause(monkeypatch, tmp_path):
+    sizes = iter(range(0, 2**32, 2**25))
+    monkeypatch.setattr(budget, "resident", lambda: next(sizes))
+    with pytest.raises(ValueError, match="reading 5,000 columns side by side"):
+        list(budget.Budget(2, 2**28).watched(range(100), before=0, n_columns=5000, least=0))
+
+    pq.write_table(
+        pa.table({name: np.arange(9000.0) for name in "abc"}), tmp_path / "a", compression=None
+    )
+    least = Source(tmp_path / "a").least_bytes(["a", "b"])
+    assert least == pytest.approx(2 * 2 * 8 * 9000, rel=0.01)
+    with pytest.raises(ValueError, match="reading 2 columns"):  # before any is read
+        next(budget.Budget(0, least).watched([], before=0, n_columns=2, least=least))
 
 
 def test_a_budget_below_the_least_warns():

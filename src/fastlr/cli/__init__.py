@@ -14,13 +14,16 @@ from fastlr.cli.arguments import parse
 # What bad input or a lack of means raises. Anything else is a bug, and shows as one.
 MISTAKES = (ValueError, TypeError, OSError, MemoryError, ImportError, NotImplementedError)
 INTERRUPTED = 130
+ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if argv is None:  # the process is ours: unwind, so that temporary files are removed
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        for number in ENDINGS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # as nohup leaves a hang-up
+                signal.signal(number, _unwind)
     try:
         args = parse(argv)
         if getattr(args, "memory", None):  # Arrow's own allocator reserves a gigabyte at a time
@@ -37,6 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         console.show_error(error)
         return 1
     return 0
+
+
+def _unwind(number: int, _: object) -> None:
+    for ending in ENDINGS:  # a closing terminal and its shell may each send one
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 def _discard_output() -> None:

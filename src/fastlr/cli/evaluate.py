@@ -12,6 +12,7 @@ from fastlr.cli.console import aligned, printable, progress
 from fastlr.cli.inputs import for_model, load_model
 from fastlr.cli.outputs import check_output
 from fastlr.metrics.evaluation import Evaluation
+from fastlr.readers.labelling import Unseen
 from fastlr.readers.rows import Rows
 from fastlr.report import tables
 from fastlr.report.mistakes import WorstMistakes
@@ -23,15 +24,18 @@ PRINTED_CLASSES = 30
 
 def run(args: Namespace) -> None:
     if args.report is not None:
-        check_output(args.report, [args.model, *args.data])
+        check_output(args.report, [args.model, *args.data], "report", args.force)
     predictor = load_model(args)
     source, columns = for_model(predictor, args, labelled=True)
     evaluation, worst = Evaluation(predictor), WorstMistakes(predictor)
     n_read = 0
     with progress("evaluating") as count:
-        for rows in columns.labelled(source, predictor.task):
+        for rows in columns.labelled(source, Unseen(predictor.task)):
             if len(rows.y):
                 _score(rows, n_read, evaluation, worst, args.threads)
+            for part, logits in pieces(predictor, rows.unseen, args.threads) if rows.unseen else ():
+                weights = rows.unseen.weights
+                evaluation.add_unseen(logits, None if weights is None else weights[part])
             n_read += len(rows.present)
             count(len(rows.present))
         results = evaluation.results()

@@ -20,7 +20,7 @@ from fastlr.readers import writers
 def run(args: Namespace) -> None:
     to_file = args.output not in (None, "-")
     if to_file:
-        check_output(args.output, [args.model, *args.data])
+        check_output(args.output, [args.model, *args.data], "predictions", args.force)
     predictor = load_model(args)
     source, columns = for_model(predictor, args, keep=args.keep)
     names = from_numpy(predictor.classes)

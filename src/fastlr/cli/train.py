@@ -1,6 +1,5 @@
 """`fastlr train`: read, fit, save, and say how it went."""
 
-import os
 import time
 from argparse import Namespace
 from typing import Any
@@ -12,7 +11,6 @@ from fastlr.cli.outputs import check_output
 from fastlr.cli.plan import Plan, make_plan
 from fastlr.disk.budget import parse_size, threads_within
 from fastlr.labels.task import Task
-from fastlr.readers.formats import named_format
 
 # Names shown on a line of the summary.
 MOST_NAMES, MOST_CLASSES = 50, 6
@@ -20,9 +18,7 @@ MOST_NAMES, MOST_CLASSES = 50, 6
 
 def run(args: Namespace) -> None:
     started = time.perf_counter()
-    if named_format(args.output) and os.path.isfile(args.output):
-        raise ValueError(f"{args.output} is a data file, and no place for a model; try -o m.fastlr")
-    check_output(args.output, [*args.data, *(args.valid or ())])
+    check_output(args.output, [*args.data, *(args.valid or ())], "model", args.force)
     memory = None if args.memory is None else parse_size(args.memory)
     if memory:
         args.threads = threads_within(memory, args.threads)

@@ -26,6 +26,8 @@ LIBRARIES, PER_THREAD = 200 * MB, 64 * MB
 LEAST_ROOM = 64 * MB
 # Arrays as large as the coefficients that Newton's method holds, and each thread of a pass.
 SOLVER_COPIES, THREAD_COPIES = 24, 3
+# What a table's column takes while it is read and summarised, at the most, beside its levels.
+COLUMN_BYTES = 2**16
 # For control groups 2 and 1: where they are mounted, and the names of the limit and of its use.
 CONTROL_GROUPS = {
     "": ("sys/fs/cgroup", "memory.max", "anon"),
@@ -104,10 +106,22 @@ class Budget:
         """Estimates are generous, and some rows must always be held: half the room is kept."""
         return Budget(self.n_jobs, self.room - int(min(max(taken, 0), self.room / 2)))
 
-    def watched(self, batches: Iterable[Item], before: int) -> Iterator[Item]:
-        """The batches, for as long as what is learnt from them could double once more."""
-        for batch in batches:
-            if resident() - before > (self.for_batches + self.room) / 2:
+    def watched(
+        self, batches: Iterable[Item], before: int, n_columns: int, least: int
+    ) -> Iterator[Item]:
+        """The batches, for as long as what is learnt from them could double once more.
+
+        They have `n_columns`, and reading them takes `least` bytes or more.
+        """
+        allowed = (self.for_batches + self.room) / 2
+        if least > allowed:
+            raise self._too_wide(n_columns, least - allowed)
+        for at, batch in enumerate(batches):
+            if (over := resident() - before - allowed) <= 0:
+                yield batch
+            elif n_columns > 1 and (not at or n_columns * COLUMN_BYTES > allowed / 2):
+                raise self._too_wide(n_columns, over)
+            else:
                 raise InputError(
                     "there are too many distinct words or categories for ",
                     MEMORY,
@@ -115,7 +129,14 @@ class Budget:
                     N_FEATURES,
                     f" columns, such as {self._most_columns(1):,}",
                 )
-            yield batch
+
+    def _too_wide(self, n_columns: int, over: float) -> InputError:
+        return InputError(
+            f"reading {n_columns:,} columns side by side needs at least ",
+            f"{spelt(2 * over + MB)} more than ",
+            MEMORY,
+            " gives; give more, or leave some columns out",
+        )
 
     def for_fit(self, n_columns: int, task: Task, folds: int) -> "Budget":
         """What the solver leaves for rows, if any."""

@@ -17,6 +17,7 @@ from fastlr.features.featurizer import Featurizer, Weighted
 from fastlr.labels.task import Task
 from fastlr.readers import Source
 from fastlr.readers.files import in_parallel
+from fastlr.readers.labelling import Unseen
 from fastlr.readers.rows import Columns, Rows, take
 from fastlr.support import threads
 from fastlr.training.folds import group_places, time_places
@@ -33,7 +34,7 @@ def featurizer_batches(
     source: Source, columns: Columns, task: Task, budget: Budget
 ) -> Callable[[], Iterator[Weighted]]:
     """A function that reads the rows anew, in parts that a featuriser can learn from."""
-    before = resident()
+    before, least = resident(), source.least_bytes(columns.features)
 
     def batches() -> Iterator[Weighted]:
         parts = (
@@ -41,7 +42,7 @@ def featurizer_batches(
             for rows in columns.batches(source, task.classes.tolist())
             for part in _cut(rows, _text_bytes(rows.data) / TEXT_BYTES)
         )
-        return budget.watched(parts, before)
+        return budget.watched(parts, before, len(columns.features), least)
 
     return batches
 
@@ -68,8 +69,8 @@ class Packer:
     budget: Budget
     scratch: Scratch
 
-    def design(self, source: Source, columns: Columns) -> DiskDesign:
-        batches = (rows for rows in columns.labelled(source, self.task) if len(rows.y))
+    def design(self, source: Source, columns: Columns, unseen: Unseen) -> DiskDesign:
+        batches = (rows for rows in columns.labelled(source, unseen) if len(rows.y))
         parts = (part for rows in batches for part in _cut(rows, self._bytes(rows) / BLOCK_BYTES))
         blocks = in_parallel(self._block, parts, self.budget.n_jobs)
         return DiskDesign.write(self.scratch, self.budget, blocks)

@@ -20,7 +20,7 @@ from fastlr.features.identity import Identity
 from fastlr.features.table.options import ROLE_OPTIONS, TableOptions
 from fastlr.labels.task import Task
 from fastlr.readers.header import LABEL_NAMES, choose_columns
-from fastlr.readers.labelling import Census
+from fastlr.readers.labelling import Census, Unseen
 from fastlr.readers.rows import Columns, check_alike
 from fastlr.readers.source import Path, Source
 from fastlr.support.errors import InputError, Option
@@ -154,18 +154,19 @@ def _in_memory(
 ) -> tuple[Columns, int]:
     refuse_if_too_large(source, columns, model.__dict__)
     (rows,), census = columns.batches(source, whole=True), Census(source.name)
-    census.add(rows.y, len(rows.present))
+    census.add(rows.y, rows.present)
     census.report_unlabelled()
     task, columns = _task(model, source, census), columns.numbered_as(rows)
     labels = checked_labels(task, task.encode(rows.y), rows.weights, None)
-    data, validation = model._featurized(rows.data, task, labels), None
+    data, validation, unseen = model._featurized(rows.data, task, labels), None, Unseen(task)
     if valid:
         (held,) = _for_validation(columns, data.featurizer).labelled(
-            valid.following(source, data.featurizer.spellings), task, whole=True
+            valid.following(source, data.featurizer.spellings), unseen, whole=True
         )
         validation = held.data, held.y, held.weights
     groups = None if rows.groups is None else np.asarray(rows.groups)
     model._fit(data, groups=groups, time=rows.times, validation=validation, scored=scored)
+    model.validation_ = unseen.counted_in(model.validation_)
     return columns, labels.n_rows
 
 
@@ -190,14 +191,15 @@ def _from_disk(
     budget = budget.less(resident() - before - budget.for_batches)
     budget = budget.for_fit(featurizer.n_features, task, folds=max(1, int(holdout.cv or 0)))
 
-    packer = Packer(featurizer, task, budget, scratch)
-    design, packed_bytes = packer.design(source, columns), scratch.size
+    packer, unseen = Packer(featurizer, task, budget, scratch), Unseen(task)
+    design, packed_bytes = packer.design(source, columns, Unseen(task)), scratch.size
     if valid:
         valid = valid.following(source, featurizer.spellings)
-        held = packer.design(valid, _for_validation(columns, featurizer))
+        held = packer.design(valid, _for_validation(columns, featurizer), unseen)
         holdout = Holdout(validation=held)
     ready, recipe = perf_counter(), model._recipe(task)
     model._adopt(train(recipe, featurizer, holdout, design), recipe.settings)
+    model.validation_ = unseen.counted_in(model.validation_)
     model.__dict__["disk_"] = {
         "rows": design.shape.n_rows,
         "packed_bytes": packed_bytes,

@@ -123,6 +123,14 @@ class Evaluation:
         self.rankings.add(scores[ranked], truth[ranked], weights[weights > 0])
         return np.where(right | (weights == 0), -1, losses)
 
+    def add_unseen(self, logits: np.ndarray, weights: np.ndarray | None) -> None:
+        """Count rows of classes that the model never saw: errors, that have no log loss or rank."""
+        weights, predictor = np.ones(len(logits)) if weights is None else weights, self.predictor
+        self.n_rows += len(logits)
+        self._totals["unseen"] += weights.sum()
+        self._sums[1] += np.bincount(predictor.choices(logits), weights, len(predictor.classes))
+        self._sums[3] += total(weights, predictor.probabilities(logits))
+
     def _confuse(self, actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:
         n_classes = len(self.predictor.classes)
         pairs, places = np.unique(actual.astype(int) * n_classes + predicted, return_inverse=True)
@@ -132,15 +140,15 @@ class Evaluation:
     def results(self) -> dict[str, Any]:
         """Plain values; NaN where a score is undefined. docs/command-line.md defines each."""
         predictor, task, totals = self.predictor, self.predictor.task, self._totals
-        weight = totals["weight"]
-        if not weight:
+        weight = totals["weight"] + totals["unseen"]
+        if not totals["weight"]:
             raise ValueError("every row has a weight of zero")
         classes = self._per_class()
         results: dict[str, Any] = {
             "rows": self.n_rows,
             "accuracy": _ratio(totals["right"], weight),
             "error_rate": _ratio(weight - totals["right"], weight),
-            "log_loss": _ratio(totals["loss"], weight),
+            "log_loss": _ratio(totals["loss"], totals["weight"]),
         }
         if task.binary:
             own = {
@@ -164,7 +172,7 @@ class Evaluation:
         return results
 
     def _per_class(self) -> list[dict[str, Any]]:
-        curves, weight = self.rankings.curves(), self._totals["weight"]
+        curves, weight = self.rankings.curves(), self._totals["weight"] + self._totals["unseen"]
         if self.predictor.task.binary:
             positive = next(curves)
             both = [positive.mirrored(), positive]

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,17 @@ from fastlr.cells.names import folded
 from fastlr.labels.classes import FEWEST_IDS, MOST_CLASSES, distinct, listed
 from fastlr.labels.task import Task
 from fastlr.readers import Labels, labels
-from fastlr.support.errors import InputWarning, Option
+from fastlr.support.errors import InputError, InputWarning, Option
 
 # What people put between the labels of one cell.
 USUAL_SEPARATORS = "|,;"
 # Among this many rows, a class of one row is more likely a mistake than a class.
 ROWS_FOR_DOUBT = 20
+# Up to this share of rows with several labels (or just one row) are more likely slips than a task.
+SLIP_SHARE = 0.02
+# More classes than this, if they are fractions, are a quantity. Half stars make ten.
+MOST_FRACTIONS = 20
+MOST_SHOWN = 5
 
 
 def read_labels(table: pa.Table, classes: Collection[Any], separators: str = "") -> Labels:
@@ -61,10 +66,16 @@ class Census:
         self.owner, self.n_labelled, self.n_rows = owner, 0, 0
         self.counts: Counter[Any] = Counter()  # in the order met, so that all spell a class alike
         self.lists = False
+        self.n_not_single = 0  # rows that do not have exactly one label
+        self.not_single: list[int] = []  # the numbers of the first of them
         self.columns: pa.Table | None = None  # if the labels are several of 0 and 1
 
-    def add(self, y: Any, n_rows: int) -> None:
-        self.n_labelled, self.n_rows = self.n_labelled + len(y), self.n_rows + n_rows
+    def add(self, y: Any, present: np.ndarray) -> None:
+        if not isinstance(y, pa.Table) and is_list(y.type):
+            odd = np.flatnonzero(present)[to_numpy(y.value_lengths()) != 1] + self.n_rows + 1
+            self.n_not_single += len(odd)
+            self.not_single += odd[: MOST_SHOWN - len(self.not_single)].tolist()
+        self.n_labelled, self.n_rows = self.n_labelled + len(y), self.n_rows + len(present)
         if isinstance(y, pa.Table):
             self.columns = y if len(y) else self.columns
         elif len(y):
@@ -89,14 +100,35 @@ class Census:
         if self.columns is not None:
             return Task.find(self.columns)[0]
         classes = distinct(list(self.counts))[0]
+        few = 0 < self.n_not_single <= max(1, SLIP_SHARE * self.n_labelled)
+        if few and self.n_labelled >= ROWS_FOR_DOUBT and len(classes) > 1:
+            warnings.warn(
+                f"{self.owner} is taken as multi-label, though all but {self.n_not_single:,} of "
+                f"its {self.n_labelled:,} rows have one label each; for exclusive classes, mend "
+                f"row{'s' * (self.n_not_single > 1)} {', '.join(map(str, self.not_single))}"
+                + " and others"
+                * (self.n_not_single > MOST_SHOWN),
+                stacklevel=1,
+            )
         if not self.lists and all(isinstance(label, str) for label in self.counts):
             for doubt in _doubts(self.counts):  # first, since they may be why labels are refused
                 warnings.warn(doubt, stacklevel=1)
             classes = classes.astype(object)
+            _refuse_a_quantity(classes)
             with suppress(ValueError, OverflowError):
                 if (classes.astype(np.int64).astype(str) == classes).all():
                     classes = np.sort(classes.astype(np.int64))
         return Task.of_classes(classes, self.counts.total(), self.lists, multi_class)
+
+
+def _refuse_a_quantity(classes: np.ndarray) -> None:
+    numerals = [re.fullmatch(r"[-+]?\d*([.,]\d+)?(?:[eE][-+]?\d+)?%?", label) for label in classes]
+    if all(numerals) and sum(bool(each and each[1]) for each in numerals) > MOST_FRACTIONS:
+        raise InputError(
+            Option("y"),
+            f" holds a quantity and not classes: {listed(classes, 3)}; round or bin the "
+            "values or, if they are codes, put a letter before each",
+        )
 
 
 def report_unlabelled(owner: str, labelled: int, total: int) -> None:
@@ -132,15 +164,56 @@ def _doubts(counts: Counter[str]) -> Iterator[InputWarning]:
             return
 
 
-def without_unknown(y: pa.Array, classes: np.ndarray) -> tuple[pa.Array, list[Any]]:
-    """Lists of the labels that a multi-label model has, and the labels that were taken out."""
-    items = y.flatten() if is_list(y.type) else y
-    lengths = to_numpy(y.value_lengths()) if is_list(y.type) else np.ones(len(y), int)
-    coded, names = items.dictionary_encode(), set(map(str, classes))
-    found = coded.dictionary.to_pylist()
-    known = np.array([str(label) in names for label in found], bool)
-    if known.all() or not known.any():  # with none known, it is the wrong column or model
-        return y, []
-    kept = known[to_numpy(coded.indices)]
-    unknown = [label for label in found if str(label) not in names]
-    return lists(items.filter(from_numpy(kept)), lengths, kept), unknown
+class Unseen:
+    """The labels, among those that a model is scored on, that it never saw."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.labels: set[Any] = set()
+        self.any_known = False
+        self.n_rows, self.weight, self.known_weight = 0, 0.0, 0.0
+
+    def sift(self, y: pa.Array, weights: np.ndarray | None) -> tuple[pa.Array, np.ndarray]:
+        """`y`, whose lists lose such labels; and whether the model has each row's class."""
+        everyone = np.ones(len(y), bool)
+        if is_list(y.type) and self.task.exclusive:  # which `Task.encode` refuses
+            return y, everyone
+        items = y.flatten() if is_list(y.type) else y
+        coded = items.dictionary_encode()
+        found = coded.dictionary.to_pylist()
+        known = np.array([number is not None for number in self.task.numbers(found)], bool)
+        self.labels.update(compress(found, ~known))
+        self.any_known |= bool(known.any())
+        kept = known[to_numpy(coded.indices)]
+        if self.task.exclusive:
+            weights = everyone if weights is None else weights
+            self.n_rows += int((~kept).sum())
+            self.weight += float(weights[~kept].sum())
+            self.known_weight += float(weights[kept].sum())
+            return y, kept
+        lengths = to_numpy(y.value_lengths()) if is_list(y.type) else everyone
+        return y if kept.all() else lists(items.filter(from_numpy(kept)), lengths, kept), everyone
+
+    def report(self) -> None:
+        if not self.labels:
+            return
+        labels = listed(sorted(self.labels))
+        if not self.any_known:  # it is the wrong column or model
+            raise ValueError(
+                f"the model does not know {labels}; it has {listed(self.task.classes)}"
+            )
+        message = f"the scores leave out labels that the model never saw: {labels}"
+        if self.task.exclusive:
+            rows = f"{self.n_rows:,} row{'s' * (self.n_rows > 1)}"
+            message = f"counted as errors: {rows} of classes that the model never saw, {labels}"
+        warnings.warn(message, stacklevel=2)
+
+    def counted_in(self, scores: dict[str, Any]) -> dict[str, Any]:
+        """Scores of the known rows, with the others as errors."""
+        if not self.n_rows:
+            return scores
+        share = self.known_weight / (self.known_weight + self.weight)
+        return scores | {
+            "rows": scores["rows"] + self.n_rows,
+            "accuracy": scores["accuracy"] * share,
+        }

@@ -1,6 +1,5 @@
 """From a file's columns to a model's features, labels and weights, whole or in batches."""
 
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -10,10 +9,8 @@ import pyarrow as pa
 
 from fastlr.cells.arrow import from_numpy, to_numpy
 from fastlr.data.matrix import Matrix
-from fastlr.labels.classes import listed
-from fastlr.labels.task import Task
 from fastlr.readers import LibsvmRows, Source
-from fastlr.readers.labelling import Census, read_labels, report_unlabelled, without_unknown
+from fastlr.readers.labelling import Census, Unseen, read_labels, report_unlabelled
 from fastlr.support.errors import InputError, Option
 
 
@@ -28,6 +25,14 @@ class Rows(NamedTuple):
     first_index: int | None = None  # of a LIBSVM file
     groups: Any = None  # Arrow columns, by which folds go
     times: Any = None
+    unseen: Any = None  # further `Rows`, of classes that the model never saw
+
+    def where(self, kept: np.ndarray) -> "Rows":
+        """Some of these rows, with only what scoring needs."""
+        rows, present = np.flatnonzero(kept), self.present.copy()
+        present[self.present] = kept
+        weights = None if self.weights is None else self.weights[rows]
+        return Rows(take(self.data, rows), take(self.y, rows), weights, {}, present)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,27 +63,27 @@ class Columns:
         tables = [source.table(*wanted)] if whole else source.batches(*wanted)
         return (self._of_table(table, classes) for table in tables)
 
-    def labelled(self, source: Source, task: Task, whole: bool = False) -> Iterator[Rows]:
-        """The batches, less the labels that a model of lists lacks. At the end, it says so."""
-        n_labelled, n_rows, classes = 0, 0, task.classes.tolist()
-        unknown: dict[Any, None] = {}  # in the order met
-        for rows in self.batches(source, classes, whole):
+    def labelled(self, source: Source, unseen: Unseen, whole: bool = False) -> Iterator[Rows]:
+        """Batches to score a model on. Rows of a class that it lacks are set apart as `unseen`,
+        and such labels are taken out of lists. At the end, it says so."""
+        n_labelled = n_rows = 0
+        for rows in self.batches(source, unseen.task.classes.tolist(), whole):
             n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
-            if task.lists and len(self.labels) == 1 and len(rows.y):
-                y, strangers = without_unknown(rows.y, task.classes)
-                rows, unknown = rows._replace(y=y), unknown | dict.fromkeys(strangers)
+            if len(self.labels) == 1 and len(rows.y):
+                y, known = unseen.sift(rows.y, rows.weights)
+                rows = rows._replace(y=y)
+                if not known.all():
+                    rows = rows.where(known)._replace(unseen=rows.where(~known))
             yield rows
         report_unlabelled(source.name, n_labelled, n_rows)
-        if unknown:
-            message = f"the scores leave out labels that the model never saw: {listed([*unknown])}"
-            warnings.warn(message, stacklevel=2)
+        unseen.report()
 
     def census(self, source: Source) -> tuple[Census, "Columns"]:
         """A pass over the labels alone, and these columns with what it learns of a LIBSVM file."""
         census, columns, libsvm = Census(source.name), self, source.format == "libsvm"
         labels_only = Columns(input="table", labels=self.labels, separators=self.separators)
         for rows in labels_only.batches(source, census.counts):
-            census.add(rows.y, len(rows.present))
+            census.add(rows.y, rows.present)
             columns = columns.numbered_as(rows)
             if census.settled:
                 break
@@ -92,8 +97,9 @@ class Columns:
 
     def _wanted(self, source: Source) -> tuple[dict[str, str], dict[str, str]]:
         kinds = {name: self.kinds.get(name) for name in self.features}
-        lists = [name for name, kind in kinds.items() if kind == "list"]
-        kinds |= dict.fromkeys([*lists, *self.labels], source.as_written)
+        # A table's levels and lists keep any type that they have, as they do in Python.
+        kept = [n for n in kinds if self.input == "table" and kinds[n] in ("string", "list")]
+        kinds |= dict.fromkeys([*kept, *self.labels], source.as_written)
         kinds |= {self.weight: "number"} if self.weight else {}
         names = {name: name for name in kinds}
         # These may be features too, as another type.
@@ -151,3 +157,6 @@ def take(data: Any, rows: np.ndarray | slice) -> Any:
 def check_alike(source: Source, valid: Source) -> None:
     if (valid.format == "libsvm") != (source.format == "libsvm"):
         raise ValueError(f"{source.name} is {source.format}, but {valid.name} is not")
+    if (copy := source.shared_file(valid)) is not None:
+        message = f"{copy} holds the rows that are trained on, so it is no test; give "
+        raise InputError(message, Option("validation", ...), " other rows, or leave it out")
