@@ -6,6 +6,7 @@ SOURCES := pyproject.toml setup.py $(shell find src/fastlr -type f -not -name '*
 CYTHON_SOURCES := $(filter %.pyx %.pxd %.pxi,$(SOURCES))
 # The tests that reach the kernels which are built twice.
 KERNEL_TESTS := tests/test_core.py tests/data/test_checks.py tests/solvers/test_optimality.py
+EXTRAS := $(addprefix $(VENV)/.extra-,test serve spark)
 
 .PHONY: demo test lint sanitize sanitized-test race bench clean
 
@@ -15,12 +16,12 @@ demo: $(VENV)/.wheel
 	$(BIN)/fastlr explain build/reviews.fastlr "Great value, and it arrived early!"
 	$(BIN)/fastlr explain build/reviews.fastlr "很好吃，送得也快"
 
-test: $(VENV)/.extra-test $(VENV)/.extra-spark
+test: $(EXTRAS)
 	$(BIN)/python -m pytest -q
 	FASTLR_BASELINE=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
 
 # cython-lint looks for pycodestyle on the PATH.
-lint: $(VENV)/.extra-lint $(VENV)/.extra-test $(VENV)/.extra-spark
+lint: $(VENV)/.extra-lint $(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(CYTHON_SOURCES)
@@ -38,7 +39,7 @@ SANITIZED = LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) libstdc++.so.
 	ARROW_DEFAULT_MEMORY_POOL=system $(BIN)/python -m pytest -q --capture=sys -m "not memory"
 
 # Java does not start under the sanitiser, and tests that cap or measure memory would see its own.
-sanitized-test: $(VENV)/.extra-test
+sanitized-test: $(filter-out %-spark,$(EXTRAS))
 	$(SANITIZED) --ignore tests/spark --ignore tests/examples/test_category_purchase.py \
 		-k "not scale and not spark" $(ARGS)
 	FASTLR_BASELINE=1 $(SANITIZED) $(KERNEL_TESTS)

@@ -8,6 +8,7 @@ import fastlr
 PACKAGE = Path(fastlr.__file__).parent
 LAYERS = [
     "cli",
+    "serving",
     "report",
     "plot",
     "spark",

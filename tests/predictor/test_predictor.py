@@ -3,11 +3,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sample_models import FOLDER
 from scipy import sparse, special
 
+import fastlr
 from fastlr.features.identity import Identity
 from fastlr.predictor import Predictor
 
@@ -136,3 +138,11 @@ def test_many_threads_predict_from_one_model():
     batches = [[f"good tea {i} 很好 " * (1 + i % 50), "not good"] for i in range(400)]
     with ThreadPoolExecutor(8) as pool:
         assert_array_equal(list(pool.map(model.logits, batches)), list(map(model.logits, batches)))
+
+
+def test_predict_takes_a_matrix_as_lists_dicts_or_a_frame_in_any_order():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), columns=["a", "b"])
+    model = fastlr.LogisticRegression().fit(frame, np.where(frame.a > 0, "yes", "no"))
+    for data in (frame[["b", "a"]], frame.to_dict("records"), frame.to_numpy().tolist()):
+        assert (model.predictor_.predict(data) == model.predict(frame)).all()
+        assert (model.predictor_.predict_proba(data) == model.predict_proba(frame)).all()

@@ -50,6 +50,7 @@ def _target(text: str) -> Any:
 
 _share = _number("a number from 0 to 1", lambda x: 0 <= x <= 1)
 _rate = _number("above 0 and at most 1", lambda x: 0 < x <= 1)
+_port = _number("from 0 to 65535", lambda n: 0 <= n < 2**16, int)
 _tolerance = _number("a number above 0", lambda x: 0 < x < math.inf)
 _C = _number(
     "a number above 0, inf or auto",
@@ -213,12 +214,24 @@ def _explain(parser: _Parser) -> None:
     add("--top", type=_whole(1), default=10, metavar="N", help="how many features to show (10)")
 
 
+def _serve(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved model; it is read again when it is replaced")
+    add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
+    add("--port", type=_port, default=8000, metavar="N", help="0 takes any free one (8000)")
+    add("--max-body", default="1M", metavar="SIZE", help="refuse a longer request (1M)")
+    add("--threshold", type=_share, metavar="P", help="say yes from this probability on")
+    _columns(parser, "--allow-host", "a name to answer to, as behind a proxy", "NAME")
+
+
 _COMMANDS = {
     "train": ("train", _train, "fit a model to labelled rows, and save it"),
     "predict": ("predict", _predict, "write each row's label and probabilities as CSV"),
     "eval": ("evaluate", _evaluate, "score a model on labelled rows"),
     "explain": ("explain", _explain, "show a prediction's reasons, or the strongest features"),
+    "serve": ("serve", _serve, "answer requests for predictions and reasons over HTTP"),
 }
+_WITHOUT_DATA = ("serve",)
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -226,9 +239,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if argv and argv[0] in _COMMANDS:
         # Unlike a subparser, a parser of its own lets options stand between the files.
         module, define, summary = _COMMANDS[argv[0]]
-        parser = _Parser(f"fastlr {argv[0]}", description=f"{summary.capitalize()}.")
+        parser = _Parser(f"fastlr {argv[0]}", description=f"{summary[0].upper()}{summary[1:]}.")
         define(parser)
-        _files(parser)
+        if module not in _WITHOUT_DATA:
+            _files(parser)
         parser.set_defaults(module=module)
         return parser.parse_intermixed_args(argv[1:])
 

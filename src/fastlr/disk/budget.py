@@ -1,6 +1,5 @@
 """How much memory there is, and how training from disk shares out what it is given."""
 
-import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -15,6 +14,7 @@ from fastlr.labels.task import Task
 from fastlr.solvers.fit import LANES_PER_GROUP
 from fastlr.support import threads
 from fastlr.support.errors import InputError, InputWarning, Option
+from fastlr.support.sizes import in_bytes
 
 Item = TypeVar("Item")
 
@@ -36,12 +36,7 @@ CONTROL_GROUPS = {
 
 
 def parse_size(size: str | float) -> int:
-    """Bytes, from a number of them or from text such as "4G", "1.5 GB" or "500MiB"."""
-    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(?:([KMGT])I?)?B?", str(size).strip().upper())
-    count = int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " ")) if found else 0
-    if count < 1024:  # most likely gigabytes without their G
-        raise InputError(MEMORY, f" takes a size with its unit, such as 4G or 500M, not {size!r}")
-    return count
+    return in_bytes(size, MEMORY, "4G or 500M")
 
 
 def spelt(count: float) -> str:

@@ -1,5 +1,6 @@
 """The featuriser of a matrix, whose columns are the features already."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from math import isfinite
 from typing import Any, Self
@@ -30,7 +31,7 @@ class Identity(Featurizer):
         return dict.fromkeys(self.column_names or (), "number")
 
     def transform(self, data: Any, n_jobs: int | None = None) -> Matrix:
-        return pack(data, n_jobs)
+        return pack(self._array(data), n_jobs)
 
     def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """One plain sparse row, as a server brings, skips `pack`, which costs more than it.
@@ -47,7 +48,34 @@ class Identity(Featurizer):
                     margins = row.margins(weights)
                     if isfinite(margins[0, 0]):
                         return margins
-        return pack(data, n_jobs).margins(weights)
+        return pack(self._array(data), n_jobs).margins(weights)
+
+    def _array(self, data: Any) -> Any:
+        """From a frame, or from rows that are lists or dicts. Names are matched if it has them."""
+        if isinstance(data, np.ndarray) or hasattr(data, "nnz"):
+            return data
+        if isinstance(data, list | tuple | dict):
+            return self._of_rows([data] if isinstance(data, dict) else data)
+        if self.column_names is None:
+            return np.asarray(data)
+        from fastlr.features.table.frames import as_frame  # which loads Arrow
+
+        frame = as_frame(data)
+        return np.column_stack([frame.cells(name, self.kinds) for name in self.column_names])
+
+    def _of_rows(self, rows: Sequence[Any]) -> np.ndarray:
+        checked = []
+        for place, row in enumerate(rows):
+            if isinstance(row, dict):
+                names = self.column_names or self.names(np.arange(self.n_columns))
+                if absent := [name for name in names if name not in row]:
+                    raise ValueError(f'row {place} has no column "{absent[0]}"')
+                row = [row[name] for name in names]
+            numbers = np.asarray(row)
+            if numbers.shape != (self.n_columns,) or numbers.dtype.kind not in "biuf":
+                raise ValueError(f"row {place} must be {self.n_columns:,} numbers: {row!r:.100}")
+            checked.append(numbers)
+        return np.array(checked, np.float64).reshape(len(rows), self.n_columns)
 
     def names(self, columns: np.ndarray) -> list[str]:
         names = self.column_names

@@ -81,6 +81,14 @@ class Predictor:
             logits += per_lane(offset, logits.shape)
         return logits
 
+    def predict(self, data: Any, offset: Any = None, n_jobs: int | None = None) -> Any:
+        """Each row's class or labels, as the estimator's `predict` gives them."""
+        return self.labels(self.logits(data, offset, n_jobs))
+
+    def predict_proba(self, data: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
+        """Rows × classes, in the order of `classes`."""
+        return self.task.probabilities(self.logits(data, offset, n_jobs))
+
     def calibrated(self, margins: np.ndarray) -> np.ndarray:
         """The logits of these margins, in their place."""
         if self.logit_scale != 1:
