@@ -35,8 +35,9 @@ class Watched:
         try:
             self.answers = Answers(self._load())
         except (ValueError, TypeError, OSError, MemoryError) as error:
-            self._error = str(error) or "out of memory"
-            warnings.warn(f"keeping the earlier model: {self._error}", stacklevel=1)
+            if self._signature() == signature:
+                self._error = str(error) or "out of memory"
+                warnings.warn(f"keeping the earlier model: {self._error}", stacklevel=1)
         else:
             self._reloads, self._error, self._loaded = self._reloads + 1, "", datetime.now(UTC)
 
