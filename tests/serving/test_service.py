@@ -100,7 +100,7 @@ def test_reasons_add_up_and_have_their_places(server):
 
 
 def test_tables_take_objects_and_several_labels_come_as_lists(server):
-    labels = pd.DataFrame({"old": X[:, 0] > 0, "far": X[:, 1] > 0})
+    labels = pd.DataFrame((X > 0) ^ (np.arange(90) < 9)[:, None], columns=["old", "far"])
     model = server.use(fastlr.TableClassifier(C=10).fit(FRAME, labels))
     rows = [{"age": 2, "city": "北京"}, {"age": -2, "city": "Oslo"}]
     answer = server.ask("/predict", {"rows": rows})[1]
