@@ -35,15 +35,16 @@ def column_factors(design: Design, task: Task) -> tuple[np.ndarray, float]:
     for group, (counts,) in zip(groups, counted, strict=True):
         for k, row in zip(group, counts, strict=True):
             ratios = np.multiply(row, entries.sum() / n_classes / entries[k], dtype=np.float32)
-            total += np.log1p(ratios, out=ratios)
+            total += np.log(np.add(ratios, 1, out=ratios), out=ratios)  # log1p has no SIMD loop
             np.maximum(highest, ratios, out=highest)
     if n_classes < 2 or (n_classes == 2 and totals[totals > 0].min() < RAREST_CLASS * totals.sum()):
         return np.ones(n_columns, np.float32), 1.0
-    reach, held = 2 if n_classes == 2 else 1, highest > 0
-    least = float(np.where(held, highest, highest.max(initial=0)).min(initial=np.inf))
-    rarest = 1 + reach * (1 - 1 / n_classes) * least if n_columns else 1.0
+    reach, unheld = 2 if n_classes == 2 else 1, np.flatnonzero(highest == 0)
+    highest[unheld] = highest.max(initial=0)
+    rarest = 1 + reach * (1 - 1 / n_classes) * float(highest.min()) if n_columns else 1.0
     factors = 1 + reach * (highest - total / np.float32(n_classes))
-    return np.where(held, factors, np.float32(rarest)), rarest
+    factors[unheld] = rarest
+    return factors, rarest
 
 
 def _classes(block: Block, task: Task) -> np.ndarray:
