@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "read": "readers",
     "fit_files": "estimators.files",
+    "audit": "estimators.auditing",
     "load": "estimators.saving",
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",

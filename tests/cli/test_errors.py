@@ -36,7 +36,7 @@ MISTAKES = {
     "train reviews.csv -o m --valid matrix": "matrix is not",
     "train orders.csv -o m --label id": "look like IDs",
     "train orders.csv -o m --label city --negative-rate 0.5": "--negative-rate samples",
-    "train orders.csv -o m --label city --threshold f1": "two classes",
+    "train orders.csv -o m --label city --threshold f1": "several classes",
     "train orders.csv -o m --cross city": "--cross takes two columns",
     "train orders.csv -o m --cross id,city --drop id": "both --drop and --cross",
     "eval reviews.fastlr reviews.csv --report -": "standard output",

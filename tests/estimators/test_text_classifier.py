@@ -109,7 +109,9 @@ def test_random_labels_get_no_credit_out_of_fold(copies):
     random, models = np.random.default_rng(0), []
     for _ in range(5):  # one set of texts may hold a pattern by chance
         texts = [" ".join(f"w{k}" for k in random.integers(0, 3000, 20)) for _ in range(600)]
-        labels = random.integers(0, 2, 600).tolist()
+        labels = random.permutation(
+            np.arange(600) % 2
+        ).tolist()  # even, or the base rate would gain
         models.append(TextClassifier(cv=3).fit(texts * copies, labels * copies))
     assert np.mean([model.validation_["accuracy"] for model in models]) < 0.54
     fresh = [" ".join(f"w{k}" for k in random.integers(0, 3000, 20)) for _ in range(600)]
@@ -164,6 +166,21 @@ def test_classes_of_one_text_do_not_upset_the_scale(multi_class):
     plain = TextClassifier(multi_class=multi_class, cv=5).fit(TEXTS, MOODS)
     model = clone(plain).fit(TEXTS + rare, MOODS + rare)
     assert model.logit_scale_ == pytest.approx(plain.logit_scale_, rel=0.3)
+
+
+def test_wrong_labels_lower_the_default_c_and_no_other():
+    random = np.random.default_rng(0)
+    words = random.zipf(1.3, (6000, 12)) % 3000
+    texts = [" ".join(f"w{k}" for k in row) for row in words]
+    truth = (random.normal(size=3000) * (np.arange(3000) < 30))[words].sum(axis=1)
+    truth = truth > np.median(truth)
+    labels = truth[:3000] ^ (random.random(3000) < 0.2)
+    model, fixed = (TextClassifier(C=C).fit(texts[:3000], labels) for C in (None, 20))
+    assert model.C_ < 3 and fixed.C_ == 20
+    assert model.score(texts[3000:], truth[3000:]) > fixed.score(texts[3000:], truth[3000:]) + 0.03
+    assert TextClassifier().fit(texts[:3000], truth[:3000]).C_ == 20
+    with pytest.raises(ValueError, match="C must be"):
+        LogisticRegression(C=None).fit([[0], [1]], [0, 1])
 
 
 def test_c_can_be_chosen():

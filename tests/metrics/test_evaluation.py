@@ -78,7 +78,7 @@ def test_lift_and_rates():
 @pytest.mark.parametrize("kind", ["binary", "softmax"])
 def test_the_grid_that_bounds_memory_keeps_the_scores(kind, monkeypatch):
     exact = evaluated(kind)[0]
-    monkeypatch.setattr("fastlr.metrics.evaluation.EXACT_CELLS", 100)
+    monkeypatch.setattr("fastlr.metrics.rankings.EXACT_CELLS", 100)
     rounded = evaluated(kind)[0]
     assert exact["exact"] and not rounded["exact"]
     for name in ("auc", "pr_auc", "lift"):

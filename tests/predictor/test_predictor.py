@@ -67,7 +67,8 @@ def test_thresholds_govern_the_labels():
 
 
 @pytest.mark.parametrize(
-    "kind, threshold", [("binary", 1.5), ("binary", "f1"), ("labels", [0.1, 0.2]), ("softmax", 0.5)]
+    "kind, threshold",
+    [("binary", 1.5), ("binary", "f1"), ("labels", [0.1, 0.2]), ("softmax", [0.5] * 3)],
 )
 def test_a_threshold_that_does_not_fit_is_refused(kind, threshold):
     with pytest.raises(ValueError, match="threshold"):

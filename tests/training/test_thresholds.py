@@ -1,9 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import f1_score, precision_recall_curve, precision_score, recall_score
 
-from fastlr import LogisticRegression
+from fastlr import LogisticRegression, load
 
 random = np.random.default_rng(0)
 X = random.normal(size=(40_000, 3)).round(1)
@@ -66,3 +68,83 @@ def test_a_label_too_rare_to_learn_is_not_put_on_every_row(positives, target):
     model = LogisticRegression(threshold=target).fit(X[:5000], labels)
     assert model.threshold_[0] < 0.5 and model.threshold_[1] == 0.5
     assert not model.predict(X)[:, 1].any()
+
+
+CLASSES = (2 * X + random.gumbel(size=X.shape)).argmax(axis=1)
+NAMES = np.array(["a", "b", "c"])[CLASSES]
+
+
+@pytest.mark.parametrize(
+    ("y", "fallback", "kind"),
+    [
+        (NAMES, None, "O"),
+        (NAMES, "none of these", "U"),
+        (NAMES, "c", "U"),
+        (NAMES, -1, "O"),
+        (CLASSES, -1, "i"),
+        (CLASSES, "other", "O"),
+    ],
+)
+def test_the_fallback_is_given_where_no_class_reaches_the_threshold(y, fallback, kind, tmp_path):
+    model = LogisticRegression(threshold=0.7, fallback=fallback).fit(X[:500], y[:500])
+    model.save(tmp_path / "m")
+    chances = model.predict_proba(X[:500])
+    likeliest = model.classes_[chances.argmax(axis=1)].tolist()
+    expected = [k if p >= 0.7 else fallback for k, p in zip(likeliest, chances.max(1), strict=True)]
+    for each in model, load(tmp_path / "m"), pickle.loads(pickle.dumps(model)):
+        assert each.predict(X[:500]).tolist() == expected
+        assert each.predict(X[:1]).dtype.kind == kind
+    assert model.score(X[:500], y[:500]) == np.mean(np.array(expected, object) == y[:500])
+    assert model.set_params(fallback="?").predict([[0, 0, 0]]).tolist() == ["?"]
+    assert model.set_threshold(None).predict(X[:500]).tolist() == likeliest
+
+
+@pytest.mark.parametrize("multi_class", ["auto", "ovr"])
+def test_the_precision_of_the_answers_holds_on_new_rows(multi_class):
+    model = LogisticRegression(threshold=("precision", 0.9), multi_class=multi_class)
+    answers = model.fit(X[TRAIN], NAMES[TRAIN]).predict(X[TEST])
+    given = np.not_equal(answers, None)
+    assert np.mean(answers[given] == NAMES[TEST][given]) == pytest.approx(0.9, abs=0.01)
+    assert model.validation_["answered"] == pytest.approx(given.mean(), abs=0.02)
+    assert model.validation_["answered_accuracy"] == pytest.approx(0.9, abs=0.001)
+    assert model.set_threshold(("precision", 0.5), X[TEST], NAMES[TEST]).threshold_ == 0
+
+
+@pytest.mark.parametrize("at_least_one", [False, True])
+def test_a_shared_threshold_has_the_best_micro_f1(at_least_one):
+    labels = 2 * X[:400] - [4, 3, 5] + np.random.default_rng(1).logistic(size=(400, 3)) > 0
+    model = LogisticRegression(at_least_one=at_least_one).fit(X[:400], labels)
+
+    def reached():
+        return f1_score(labels, model.predict(X[:400]), average="micro")
+
+    model.set_threshold("micro_f1", X[:400], labels)
+    best, chosen = reached(), model.threshold_
+    assert len(set(chosen)) == 1
+    assert model.predict(X).any(axis=1).all() == at_least_one
+    for threshold in np.linspace(0.02, 0.98, 49):
+        model.threshold_ = threshold
+        assert reached() <= best
+
+
+def test_precision_and_recall_at_k_count_unknown_labels_as_missed():
+    model = LogisticRegression().fit(5 * np.eye(3), [["a"], ["b"], ["c"]])
+    rows, truth = [[5, 1, 0], [0, 1, 5]], [["a", "b", "new"], ["a"]]
+    assert model.score_top(rows, truth, 1) == {"precision": 1 / 2, "recall": 1 / 4}
+    assert model.score_top(rows, truth, 2) == {"precision": 2 / 4, "recall": 2 / 4}
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "message"),
+    [
+        ({"fallback": "other"}, Y[:, 0], "three or more classes"),
+        ({"fallback": ["other"]}, NAMES, "one label"),
+        ({"at_least_one": True}, NAMES, "several labels"),
+        ({"threshold": "f1"}, NAMES, "when to answer at all"),
+        ({"threshold": [0.5] * 3}, NAMES, "a number from 0 to 1"),
+        ({"threshold": ("precision", 0.99)}, NAMES[::-1], "out of reach"),
+    ],
+)
+def test_answers_that_do_not_suit_the_labels_are_refused(options, y, message):
+    with pytest.raises(ValueError, match=message):
+        LogisticRegression(**options).fit(X[:500], y[:500])

@@ -78,6 +78,17 @@ def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def from_labels(labels: np.ndarray) -> pa.Array:
+    """Objects of several types, such as numbered classes and a named fallback, become strings."""
+    if labels.dtype != object:
+        return from_numpy(labels)
+    items = labels.tolist()
+    kinds = set(map(type, items)) - {type(None)}
+    if len(kinds) == 1 and kinds != {str}:
+        return pa.array(items)
+    return strings([None if item is None else str(item) for item in items])
+
+
 def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column

@@ -45,7 +45,7 @@ def _whole(least: int) -> Callable[[str], int]:
 def _target(text: str) -> Any:
     if level := re.fullmatch(r"(precision|recall)[=: ](.*)", text):
         return level[1], _rate(level[2])
-    return text if text == "f1" else float(text)
+    return text if text in ("f1", "micro_f1") else float(text)
 
 
 _share = _number("a number from 0 to 1", lambda x: 0 <= x <= 1)
@@ -63,7 +63,7 @@ _folds = _number(
     lambda text: int(text) if text.isdecimal() else float(text),
 )
 _threshold = _number(
-    "a number from 0 to 1, f1, precision=P or recall=R",
+    "a number from 0 to 1, f1, micro_f1, precision=P or recall=R",
     lambda threshold: not isinstance(threshold, float) or 0 <= threshold <= 1,
     _target,
 )
@@ -96,8 +96,15 @@ def _model(parser: _Parser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a saved model")
     parser.add_argument("--text", metavar="COL", help="the text's column, if named otherwise")
     parser.add_argument(
-        "--threshold", type=_share, metavar="P", help="say yes from this probability on"
+        "--threshold", type=_share, metavar="P", help="say yes, or answer, from this probability"
     )
+    _answers(parser)
+
+
+def _answers(group: Any) -> None:
+    add = group.add_argument
+    add("--fallback", metavar="LABEL", help="where no class reaches the threshold (an empty cell)")
+    add("--at-least-one", action="store_true", help="of several labels, always give the likeliest")
 
 
 def _labels(group: Any, default: str) -> None:
@@ -139,7 +146,38 @@ def _train(parser: _Parser) -> None:
     _data(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     _force(parser)
+    _features(parser)
 
+    add = parser.add_argument_group("data larger than memory").add_argument
+    add("--memory", metavar="SIZE", help="train from disk, within this much memory, such as 4G")
+    add("--scratch", metavar="DIR", help="the folder for the packed rows (a temporary one)")
+
+    group = parser.add_argument_group("validation")
+    add = group.add_argument
+    add("--cv", type=_folds, metavar="K", help="K folds, or a share to hold out such as 0.2")
+    add("--time", metavar="COL", help="validate on rows that are later by this column")
+    add("--group", metavar="COL", help="hold out together the rows that share this, such as a user")
+    add("--valid", action="append", metavar="FILE", help="validate on this file instead")
+    add("--threshold", type=_threshold, metavar="T",
+        help="0.3, f1, micro_f1, precision=0.9 or recall=0.8")  # fmt: skip
+    _answers(group)
+
+
+def _audit(parser: _Parser) -> None:
+    _data(parser)
+    add = parser.add_argument
+    add("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet (standard output)")
+    _force(parser)
+    add("--top", type=_whole(1), metavar="N", help="only the N most doubtful rows (all)")
+    _columns(parser, "--keep", f"columns to copy to the output, such as the text; {SEVERAL}")
+    add("--cv", type=_whole(2), metavar="K", help="the number of folds (5)")
+    add("--group", metavar="COL", help="hold out together the rows that share this, such as a user")
+    _features(parser)
+    parser.set_defaults(**dict.fromkeys(("valid", "time", "threshold", "fallback", "at_least_one")))
+
+
+def _features(parser: _Parser) -> None:
+    """What says which model to fit."""
     group = parser.add_argument_group("columns", f"Where several can be given, {SEVERAL}.")
     _labels(group, "label")
     group.add_argument("--positive", metavar="LABEL", help="which of two classes is the yes")
@@ -164,25 +202,14 @@ def _train(parser: _Parser) -> None:
     add("--n-features", type=_whole(1), metavar="N", help="hash text and categories into N columns")
 
     add = parser.add_argument_group("fitting").add_argument
-    add("--C", "-C", type=_C, metavar="N", help="less penalty as it grows, or auto (text 20, "
-        "tables auto, LIBSVM 1)")  # fmt: skip
+    add("--C", "-C", type=_C, metavar="N", help="less penalty as it grows, or auto (text 20 or "
+        "less, tables auto, LIBSVM 1)")  # fmt: skip
     add("--l1-ratio", type=_share, metavar="R", help="0 is L2, 1 is L1, between is elastic net (0)")
     add("--multi-class", choices=["auto", "ovr"], help="ovr fits one-vs-all in place of softmax")
     add("--class-weight", choices=["balanced"], help="make each class weigh the same")
     add("--negative-rate", type=_rate, metavar="R", help="train on this share of the negatives")
     add("--tol", type=_tolerance, metavar="GAP", help="the relative duality gap to reach (1e-4)")
     add("--seed", type=_whole(0), metavar="N", help="for folds and sampling (0)")
-
-    add = parser.add_argument_group("data larger than memory").add_argument
-    add("--memory", metavar="SIZE", help="train from disk, within this much memory, such as 4G")
-    add("--scratch", metavar="DIR", help="the folder for the packed rows (a temporary one)")
-
-    add = parser.add_argument_group("validation").add_argument
-    add("--cv", type=_folds, metavar="K", help="K folds, or a share to hold out such as 0.2")
-    add("--time", metavar="COL", help="validate on rows that are later by this column")
-    add("--group", metavar="COL", help="hold out together the rows that share this, such as a user")
-    add("--valid", action="append", metavar="FILE", help="validate on this file instead")
-    add("--threshold", type=_threshold, metavar="T", help="0.3, f1, precision=0.9 or recall=0.8")
 
 
 def _predict(parser: _Parser) -> None:
@@ -199,6 +226,8 @@ def _evaluate(parser: _Parser) -> None:
     _model(parser)
     _data(parser)
     _labels(parser, "as in training")
+    parser.add_argument("--top", type=_whole(1), metavar="K", help="precision and recall at K too")
+    _columns(parser, "--keep", "columns to show beside the report's errors, such as an ID")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--report", metavar="FILE.html", help="write a self-contained web page")
     _force(parser)
@@ -228,6 +257,7 @@ _COMMANDS = {
     "train": ("train", _train, "fit a model to labelled rows, and save it"),
     "predict": ("predict", _predict, "write each row's label and probabilities as CSV"),
     "eval": ("evaluate", _evaluate, "score a model on labelled rows"),
+    "audit": ("audit", _audit, "rank the rows whose labels are likeliest to be wrong, as CSV"),
     "explain": ("explain", _explain, "show a prediction's reasons, or the strongest features"),
     "serve": ("serve", _serve, "answer requests for predictions and reasons over HTTP"),
 }

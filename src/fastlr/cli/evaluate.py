@@ -26,16 +26,16 @@ def run(args: Namespace) -> None:
     if args.report is not None:
         check_output(args.report, [args.model, *args.data], "report", args.force)
     predictor = load_model(args)
-    source, columns = for_model(predictor, args, labelled=True)
-    evaluation, worst = Evaluation(predictor), WorstMistakes(predictor)
-    n_read = 0
+    source, columns = for_model(predictor, args, args.keep, labelled=True)
+    evaluation, worst = Evaluation(predictor, args.top), WorstMistakes(predictor)
+    n_read, unseen = 0, Unseen(predictor.task)
     with progress("evaluating") as count:
-        for rows in columns.labelled(source, Unseen(predictor.task)):
+        for rows in columns.labelled(source, unseen):
             if len(rows.y):
                 _score(rows, n_read, evaluation, worst, args.threads)
             for part, logits in pieces(predictor, rows.unseen, args.threads) if rows.unseen else ():
-                weights = rows.unseen.weights
-                evaluation.add_unseen(logits, None if weights is None else weights[part])
+                weights = None if rows.unseen.weights is None else rows.unseen.weights[part]
+                evaluation.add_unseen(logits, weights, unseen.is_fallback(rows.unseen.y[part]))
             n_read += len(rows.present)
             count(len(rows.present))
         results = evaluation.results()
@@ -60,7 +60,8 @@ def _score(
         for place in worst.candidates(losses):
             row = part.start + place
             data = one_row(predictor, rows, row)
-            worst.add(losses[place], numbers[row], data, logits[[place]], targets[[row]])
+            kept = {name: cells[row].as_py() for name, cells in rows.carried.items()}
+            worst.add(losses[place], numbers[row], data, logits[[place]], targets[[row]], kept)
 
 
 def _without_nan(value: Any) -> Any:
@@ -78,4 +79,7 @@ def _text(evaluation: Evaluation, results: dict[str, Any]) -> str:
     if hidden := len(results["classes"]) - len(shown):
         per_class += f"\nand {hidden:,} with fewer rows, which --json lists"
     parts = [printable(tables.overview(results)), aligned(tables.scores(results)), per_class]
-    return "\n\n".join(filter(None, [*parts, aligned(tables.confusion(evaluation))]))
+    confusion = tables.confusion_matrix(evaluation) or tables.confusions(evaluation)
+    return "\n\n".join(
+        filter(None, [*parts, aligned(confusion), aligned(tables.coverage(results))])
+    )

@@ -54,10 +54,11 @@ def _row_of_file(predictor: Predictor, args: Namespace) -> Any:
 
 
 def _predicted(predictor: Predictor, row: Any) -> list[Any]:
-    """The class or labels chosen for a row, or else the likeliest label."""
+    """The class or labels chosen for a row, or else the likeliest."""
     logits = predictor.logits(predictor.featurizer.as_batch(row))
     choices = predictor.choices(logits)
     numbers = choices if predictor.task.exclusive else np.flatnonzero(choices)
+    numbers = numbers[numbers < len(predictor.classes)]  # the fallback has no logit
     return predictor.classes[numbers if len(numbers) else logits.argmax(axis=1)].tolist()
 
 

@@ -49,6 +49,10 @@ def load_model(args: Namespace) -> Predictor:
         raise ValueError(
             f"--text is for a model of text, and {args.model} takes a {predictor.input}"
         )
+    if args.fallback is not None:
+        predictor = predictor.with_answers(fallback=args.fallback)
+    if args.at_least_one:
+        predictor = predictor.with_answers(at_least_one=True)
     return predictor if args.threshold is None else predictor.with_threshold(args.threshold)
 
 

@@ -69,8 +69,18 @@ def _is_predictions(path: str) -> bool:
     return False
 
 
+def _is_audit(path: str) -> bool:
+    from fastlr.readers import Source
+
+    names = ["row", "label", "suggested", "probability"]
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        return Source(path, expect=names).columns[:4] == names
+    return False
+
+
 _KINDS: dict[str, Callable[[str], bool]] = {
     "model": _is_model,
+    "audit": _is_audit,
     "report": _is_report,
     "predictions": _is_predictions,
 }

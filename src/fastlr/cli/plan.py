@@ -15,7 +15,8 @@ from fastlr.readers.rows import Columns
 
 # The options that are parameters of every estimator, under the same names.
 PENALTY_OPTIONS = ("C", "l1_ratio", "tol")
-CLASS_OPTIONS = ("multi_class", "class_weight", "negative_rate", "positive", "threshold")
+CLASS_OPTIONS = ("multi_class", "class_weight", "negative_rate", "positive")
+ANSWER_OPTIONS = ("threshold", "fallback", "at_least_one")
 # The options that only some inputs have.
 ROLES = ("number", "categorical", "date", "tags", "vector")
 TABLE_OPTIONS = ("table", *ROLES, "cross", "bins", "degree")
@@ -39,7 +40,8 @@ def make_plan(args: Namespace) -> Plan:
     declared = [name for option in ROLES for name in getattr(args, option)]
     expect = [*(args.label or header.LABEL_NAMES), *args.text, *declared, *args.drop]
     source = open_source(args.data, args, expect)
-    parameters = {name: getattr(args, name) for name in (*PENALTY_OPTIONS, *CLASS_OPTIONS, "cv")}
+    shared = (*PENALTY_OPTIONS, *CLASS_OPTIONS, *ANSWER_OPTIONS, "cv")
+    parameters = {name: getattr(args, name) for name in shared}
     parameters |= {"random_state": args.seed, "n_jobs": args.threads}
     if source.format == "libsvm":
         options = (*COLUMN_OPTIONS, *TABLE_OPTIONS, *TEXT_OPTIONS, "n_features")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fastlr.cells.arrow import from_numpy, lists
+from fastlr.cells.arrow import from_labels, from_numpy, lists
 from fastlr.cli.batches import pieces
 from fastlr.cli.console import progress
 from fastlr.cli.inputs import for_model, load_model
@@ -23,13 +23,13 @@ def run(args: Namespace) -> None:
         check_output(args.output, [args.model, *args.data], "predictions", args.force)
     predictor = load_model(args)
     source, columns = for_model(predictor, args, keep=args.keep)
-    names = from_numpy(predictor.classes)
+    names = from_labels(predictor.answers)
 
     def batches() -> Iterator[pa.Table]:
         for rows in columns.batches(source):
             for part, logits in pieces(predictor, rows, args.threads):
                 answers = _answers(predictor, names, logits, args.top)
-                kept = {_apart(name, answers): cells[part] for name, cells in rows.carried.items()}
+                kept = {apart(name, answers): cells[part] for name, cells in rows.carried.items()}
                 yield pa.table(kept | answers)
                 count(len(logits))
 
@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
         writers.write(batches(), args.output, args.threads)
 
 
-def _apart(name: str, answers: dict[str, Any]) -> str:
+def apart(name: str, answers: dict[str, Any]) -> str:
     """A kept column's name in the output. The true `label` is often kept beside ours."""
     return f"input_{name}" if name in answers else name
 

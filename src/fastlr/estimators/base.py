@@ -42,6 +42,7 @@ class _Defaults:
     bounds: Any = None
     verbose = 0
     _auto_Cs: ClassVar[np.ndarray]
+    _usual_C: ClassVar[float | None] = None  # what C=None starts from, where that is allowed
 
 
 class Data(NamedTuple):
@@ -63,6 +64,8 @@ class Classifier(_Defaults, FittedClassifier):
     multi_class: str = "auto"
     positive: Any = None
     threshold: Any = None
+    fallback: Any = None
+    at_least_one: bool = False
     negative_rate: float | None = None
     cv: Any = None
     random_state: Any = None
@@ -97,7 +100,7 @@ class Classifier(_Defaults, FittedClassifier):
 
     def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Data:
         """The checked rows and their features. The model is left as it was."""
-        parameters.check(self.__dict__)
+        self._check()
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -105,9 +108,17 @@ class Classifier(_Defaults, FittedClassifier):
         task = self._suited(task)
         return self._featurized(X, task, checked_labels(task, targets, sample_weight, offset))
 
+    def _check(self) -> None:
+        parameters.check(self.__dict__ | ({"C": self._C} if self._usual_C else {}))
+
+    @property
+    def _C(self) -> Any:
+        return self._usual_C if self.C is None else self.C
+
     def _suited(self, task: Task) -> Task:
-        """With its positive class, once the parameters are known to suit it."""
+        """With its positive class and its answers, once the parameters are known to suit it."""
         parameters.check_task(self, task)
+        task = replace(task, fallback=self.fallback, at_least_one=bool(self.at_least_one))
         return task.with_positive(self.positive)
 
     def _featurized(self, X: Any, task: Task, labels: Block) -> Data:
@@ -175,7 +186,7 @@ class Classifier(_Defaults, FittedClassifier):
         l1_ratio = float(l1_ratio)
         if self.C == "auto":
             return 1.0, l1_ratio, Grid(self._auto_Cs, np.array([l1_ratio]), adaptive=True)
-        return float(self.C), l1_ratio, None
+        return float(self._C), l1_ratio, None
 
     def _start(self) -> np.ndarray | None:
         return None
@@ -202,6 +213,7 @@ class Classifier(_Defaults, FittedClassifier):
             class_weight=self.class_weight,
             negative_rate=self.negative_rate,
             calibrate=self.calibrate,
+            lower_C=self._usual_C is not None and self.C is None,
             threshold=self.threshold,
             start=self._start(),
         )

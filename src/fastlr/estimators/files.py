@@ -13,7 +13,7 @@ from fastlr.disk.needs import refuse_if_too_large
 from fastlr.disk.packing import Packer, featurizer_batches
 from fastlr.disk.scratch import Scratch
 from fastlr.estimators import parameters
-from fastlr.estimators.base import Classifier, checked_labels
+from fastlr.estimators.base import Classifier, Data, checked_labels
 from fastlr.estimators.logistic_cv import LogisticRegressionCV
 from fastlr.features.featurizer import Featurizer
 from fastlr.features.identity import Identity
@@ -21,7 +21,7 @@ from fastlr.features.table.options import ROLE_OPTIONS, TableOptions
 from fastlr.labels.task import Task
 from fastlr.readers.header import LABEL_NAMES, choose_columns
 from fastlr.readers.labelling import Census, Unseen
-from fastlr.readers.rows import Columns, check_alike
+from fastlr.readers.rows import Columns, Rows, check_alike
 from fastlr.readers.source import Path, Source
 from fastlr.support.errors import InputError, Option
 from fastlr.support.rules import is_real
@@ -114,7 +114,7 @@ def fit_source(
     scored: bool = False,
 ) -> int:
     """Fit `model`, and return the number of rows. With `scored`, some are always held out."""
-    parameters.check(model.__dict__)
+    model._check()
     if valid:
         check_alike(source, valid)
     if memory is not None:
@@ -149,16 +149,22 @@ def _for_validation(columns: Columns, featurizer: Featurizer) -> Columns:
     return replace(columns, features=list(kinds), kinds=kinds, group=None, time=None)
 
 
-def _in_memory(
-    model: Classifier, source: Source, columns: Columns, valid: Source | None, scored: bool
-) -> tuple[Columns, int]:
+def read_whole(model: Classifier, source: Source, columns: Columns) -> tuple[Rows, Data]:
+    """All the labelled rows, as they were read and as the model's features."""
     refuse_if_too_large(source, columns, model.__dict__)
     (rows,), census = columns.batches(source, whole=True), Census(source.name)
     census.add(rows.y, rows.present)
     census.report_unlabelled()
-    task, columns = _task(model, source, census), columns.numbered_as(rows)
+    task = _task(model, source, census)
     labels = checked_labels(task, task.encode(rows.y), rows.weights, None)
-    data, validation, unseen = model._featurized(rows.data, task, labels), None, Unseen(task)
+    return rows, model._featurized(rows.data, task, labels)
+
+
+def _in_memory(
+    model: Classifier, source: Source, columns: Columns, valid: Source | None, scored: bool
+) -> tuple[Columns, int]:
+    rows, data = read_whole(model, source, columns)
+    columns, validation, unseen = columns.numbered_as(rows), None, Unseen(data.task)
     if valid:
         (held,) = _for_validation(columns, data.featurizer).labelled(
             valid.following(source, data.featurizer.spellings), unseen, whole=True
@@ -167,7 +173,7 @@ def _in_memory(
     groups = None if rows.groups is None else np.asarray(rows.groups)
     model._fit(data, groups=groups, time=rows.times, validation=validation, scored=scored)
     model.validation_ = unseen.counted_in(model.validation_)
-    return columns, labels.n_rows
+    return columns, data.design.shape.n_rows
 
 
 def _from_disk(

@@ -8,10 +8,11 @@ from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_consistent_length
 
 from fastlr.estimators.saving import SaveMixin
 from fastlr.features.featurizer import Featurizer
+from fastlr.metrics.answers import known_labels
 from fastlr.metrics.outcomes import Outcomes
 from fastlr.predictor import explanations
 from fastlr.predictor.predictor import Predictor
@@ -75,6 +76,8 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
             self.__dict__.update(_predictor=None, _other_fields=fields)
         elif name == "threshold" and "coef_" in self.__dict__ and not as_target(value):
             self.threshold_ = value
+        elif name in ("fallback", "at_least_one") and "coef_" in self.__dict__:
+            self.predictor_ = self.predictor_.with_answers(**{name: value})
         object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,7 +100,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
 
     @property
     def threshold_(self) -> Any:
-        """The probability from which `predict` says yes; one for each of several labels."""
+        """The probability from which `predict` says yes, or names a class; one for each label."""
         return self.predictor_.threshold
 
     @threshold_.setter
@@ -167,10 +170,22 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows predicted rightly; with several labels, in every label."""
         predictor, logits = self._logits(X, offset)
+        if not predictor.task.thresholded and predictor.threshold is not None:
+            check_consistent_length(y, logits, sample_weight)  # the fallback may be of any type
+            right = np.asarray(y, object).ravel() == predictor.labels(logits).astype(object)
+            return float(np.average(right, weights=sample_weight))
         if predictor.task.exclusive:  # a class that the model lacks is merely wrong
             return float(accuracy_score(y, predictor.labels(logits), sample_weight=sample_weight))
         outcomes = Outcomes.checked(predictor.task, logits, y, sample_weight)
         return float(outcomes.mean(outcomes.right(predictor.choices(outcomes.logits))))
+
+    def score_top(self, X: Any, y: Any, k: int) -> dict[str, float]:
+        """The "precision" and "recall" of `predict_top`. A label that the model lacks is missed."""
+        predictor, logits = self._logits(X, None)
+        truth, n_labels = known_labels(predictor.task, y, len(logits))
+        best = predictor.top(logits, k)[0]
+        hits = float(np.take_along_axis(truth, best, 1).sum())
+        return {"precision": hits / (best.size or np.nan), "recall": hits / (n_labels or np.nan)}
 
     def set_threshold(
         self, threshold: Any, X: Any = None, y: Any = None, sample_weight: Any = None
@@ -180,7 +195,7 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
             if X is None or y is None:
                 raise ValueError(f"threshold={threshold!r} needs held-out rows: pass X and y")
             predictor, logits = self._logits(X, None)
-            predictor.with_threshold(0.5)  # refuses exclusive classes
+            target.check(predictor.task)
             outcomes = Outcomes.checked(predictor.task, logits, y, sample_weight)
             threshold = thresholds(outcomes, target)
         self.threshold_ = threshold

@@ -46,8 +46,13 @@ class LogisticRegression(MatrixClassifier):
     positive : label, default=None
         Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
         is `classes_[1]`, which `coef_` and `decision_function` always refer to.
-    threshold : float, "f1", ("precision", p) or ("recall", r), default=None
-        The probability from which `predict` says yes, or a target to meet on held-out rows.
+    threshold : float, "f1", "micro_f1", ("precision", p) or ("recall", r), default=None
+        The probability from which `predict` says yes, or a target to meet on held-out rows. Of
+        several classes, the likeliest must reach it. "micro_f1" is shared by several labels.
+    fallback : label, default=None
+        Of several classes, what `predict` gives where none reaches the threshold.
+    at_least_one : bool, default=False
+        Of several labels, give a row its likeliest if none reaches the threshold.
     negative_rate : float, default=None
         Train on this share of the rows that have no positive label. Probabilities stay true.
     cv : int, float, splitter or list of (train, test), default=None
@@ -77,7 +82,7 @@ class LogisticRegression(MatrixClassifier):
         The solver, objective, gap and time at the start and after each iteration.
     C_, l1_ratio_ : float, or an array if chosen for each label
     positive_ : label, or None unless there are two classes
-    threshold_ : float, an array with several labels, or None with several exclusive classes
+    threshold_ : float, an array with several labels, or None with several classes and no threshold
     validation_ : dict or None
         Scores on the held-out rows, if there were any.
     """

@@ -1,7 +1,7 @@
 """What the classifiers of matrices share: scikit-learn's input rules, inference and export."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class MatrixClassifier(Classifier):
     def _suited(self, task: Task) -> Task:
         """The positive class is by default the second, as in scikit-learn."""
         suited = super()._suited(task)
-        return task if self.positive is None else suited
+        return replace(suited, positive=task.positive) if self.positive is None else suited
 
     def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[Identity, Matrix]:
         seen = _Input()
@@ -145,9 +145,10 @@ class MatrixClassifier(Classifier):
         Raises ValueError for what those cannot hold: a moved threshold, an offset, lists of labels.
         """
         predictor = self.predictor_
-        if predictor.threshold is not None and np.any(predictor.threshold != 0.5):
+        usual = predictor.task.checked_threshold(None)
+        if np.any(predictor.threshold != usual) or predictor.task.at_least_one:
             raise ValueError(
-                "scikit-learn's classes have no threshold; export with threshold_ = 0.5, and "
+                "scikit-learn's classes have no threshold; export with threshold_ = None, and "
                 "apply yours to the probabilities"
             )
         if self.has_offset_ or predictor.task.lists:

@@ -24,8 +24,10 @@ def check(parameters: dict[str, Any]) -> None:
 
 def check_task(model: Any, task: Task) -> None:
     """Refuse, before any work is done, the parameters that do not suit these labels."""
-    if model.threshold is not None:
-        task.checked_threshold(0.5 if as_target(model.threshold) else model.threshold)
+    if target := as_target(model.threshold):
+        target.check(task)
+    else:
+        task.checked_threshold(model.threshold)
     if model.negative_rate not in (None, 1) and not task.thresholded:
         raise InputError(
             Option("negative_rate"),

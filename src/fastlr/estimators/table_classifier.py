@@ -30,8 +30,8 @@ class TableClassifier(TableInput, Classifier):
     positive : label, default=None
         Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
         is the yes of a yes and a no, or else the later in numeric or alphabetical order.
-    l1_ratio, tol, max_iter, class_weight, multi_class, threshold, negative_rate, solver, \
-random_state, n_jobs
+    l1_ratio, tol, max_iter, class_weight, multi_class, threshold, fallback, at_least_one, \
+negative_rate, solver, random_state, n_jobs
         As in `LogisticRegression`.
 
     Attributes

@@ -18,7 +18,8 @@ class TextClassifier(TextInput, Classifier):
 
     Parameters
     ----------
-    C : float or "auto", default=20.0
+    C : float or "auto", default=None
+        None is 20, or less if calibration shows that the model is learning wrong labels by heart.
         "auto" takes the value from 1 to 1,000 with the least held-out log loss.
     calibrate : bool, default=True
         Find, on held-out texts, the scale and shift of the logits that give the least log loss.
@@ -30,8 +31,8 @@ class TextClassifier(TextInput, Classifier):
     positive : label, default=None
         Of two classes, the one that `threshold`, `negative_rate`, scores and reasons refer to. None
         is the yes of a yes and a no, or else the later in numeric or alphabetical order.
-    l1_ratio, tol, max_iter, class_weight, multi_class, threshold, negative_rate, solver, \
-random_state, n_jobs
+    l1_ratio, tol, max_iter, class_weight, multi_class, threshold, fallback, at_least_one, \
+negative_rate, solver, random_state, n_jobs
         As in `LogisticRegression`.
 
     Attributes
@@ -43,9 +44,10 @@ random_state, n_jobs
         As in `LogisticRegression`.
     """
 
-    C: float | str = 20.0
+    C: float | str | None = None
     l1_ratio: float = 0.0
     calibrate: bool = True
 
     _classifying = True
+    _usual_C = 20.0
     _auto_Cs = np.logspace(0, 3, 7)

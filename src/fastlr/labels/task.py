@@ -12,6 +12,7 @@ from fastlr.labels import classes as forms
 from fastlr.labels.classes import Y, listed
 from fastlr.labels.links import log_sigmoid, log_softmax, sigmoid, softmax
 from fastlr.support.errors import InputError, Option
+from fastlr.support.lazy import cached_property
 
 # How a model file spells each sort of task, as (exclusive, softmax, lists).
 KINDS = {
@@ -36,6 +37,8 @@ class Task:
     softmax: bool = False
     lists: bool = False  # whether several labels come and go as lists, and not as 0/1 columns
     positive: int = 1  # of two classes, the one that thresholds, scores and reasons refer to
+    fallback: Any = None  # of several classes, the answer where none reaches the threshold
+    at_least_one: bool = False  # of several labels, whether a row always gets its likeliest
     binary: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -45,6 +48,12 @@ class Task:
         if type(self.positive) is not int or self.positive not in (1, 1 - binary):
             raise ValueError("the positive class is not one of two")
         object.__setattr__(self, "binary", binary)
+        if self.fallback is not None and self.thresholded:
+            raise InputError(Option("fallback"), " is for three or more classes, one to a row")
+        if np.ndim(self.fallback):
+            raise InputError(Option("fallback"), f" must be one label, not {self.fallback!r}")
+        if self.at_least_one and self.exclusive:
+            raise InputError(Option("at_least_one"), " is for rows that may have several labels")
 
     @classmethod
     def find(cls, y: Any, multi_class: str = "auto") -> tuple[Self, Any]:
@@ -71,8 +80,8 @@ class Task:
         return cls(classes, exclusive=not lists, softmax=softmax, lists=lists)
 
     @classmethod
-    def of_kind(cls, classes: np.ndarray, kind: str, positive: int = 1) -> Self:
-        task = cls(classes, *KINDS[kind], positive=positive)
+    def of_kind(cls, classes: np.ndarray, kind: str, **others: Any) -> Self:
+        task = cls(classes, *KINDS[kind], **others)
         if task.kind != kind:
             raise ValueError(f"{len(classes)} classes do not make a model of kind {kind!r}")
         return task
@@ -178,37 +187,52 @@ class Task:
         """A logit for each class."""
         return np.hstack([-logits, logits]) if self.binary else logits
 
+    @cached_property
+    def answers(self) -> np.ndarray:
+        """The classes and then the fallback: objects, unless it is of their type."""
+        kind, given = self.classes.dtype.kind, np.array([self.fallback])
+        if given.dtype.kind in ("if" if kind == "f" else kind):
+            return np.append(self.classes, given)
+        return np.array([*self.classes.tolist(), self.fallback], object)
+
+    @cached_property
+    def fallback_place(self) -> int:
+        """It may be a class, such as one of "other" rows that the model was trained on too."""
+        (number,) = self.numbers([self.fallback]) if self.fallback is not None else [None]
+        return len(self.classes) if number is None else number
+
     def choices(self, logits: np.ndarray, threshold: Any) -> np.ndarray:
-        """Each row's class number or, if multi-label, whether it has each label."""
+        """Each row's place in `answers` or, if multi-label, whether it has each label."""
         if threshold is None:
             return logits.argmax(axis=1)
+        if not self.thresholded:
+            sure = self.probabilities(logits).max(axis=1) >= threshold
+            return np.where(sure, logits.argmax(axis=1), self.fallback_place)
         logits = logits if self.positive else -logits
         chosen = logits > 0  # so at 0.5 a tie is negative, as in scikit-learn
         moved = threshold != 0.5
         if moved is not False and np.any(moved):
             chosen = np.where(moved, sigmoid(logits) >= threshold, chosen)
+        if self.at_least_one:
+            empty = np.flatnonzero(~chosen.any(axis=1))
+            chosen[empty, logits[empty].argmax(axis=1)] = True
         if not self.exclusive:
             return chosen
         return (chosen if self.positive else ~chosen)[:, 0].view(np.uint8)
 
     def checked_threshold(self, threshold: Any) -> Any:
-        """A float for two classes, one for each label, and otherwise None."""
-        lanes = self.n_lanes
-        if not self.thresholded:
-            if threshold is not None:
-                raise ValueError(
-                    "a threshold applies to two classes or to multi-label data; among "
-                    f"{lanes} exclusive classes the likeliest is chosen"
-                )
+        """One for each of several labels, and otherwise a float. Several classes need none."""
+        shape = () if self.exclusive else (self.n_lanes,)
+        if threshold is None and not self.thresholded:
             return None
         if threshold is None:
-            return 0.5 if self.binary else np.full(lanes, 0.5)
+            return 0.5 if self.binary else np.full(shape, 0.5)
         values = np.array(threshold)
-        numbers = values.dtype.kind in "iuf" and values.shape in ((), (lanes,))
+        numbers = values.dtype.kind in "iuf" and values.shape in ((), shape or (1,))
         if not (numbers and ((values >= 0) & (values <= 1)).all()):
-            each = "" if self.binary else f", or one for each of the {lanes} labels"
+            each = "" if self.exclusive else f", or one for each of the {self.n_lanes} labels"
             raise ValueError(f"the threshold must be a number from 0 to 1{each}, not {threshold!r}")
-        return float(values.item()) if self.binary else np.full(lanes, values, np.float64)
+        return float(values.item()) if self.exclusive else np.full(shape, values, np.float64)
 
 
 def _natural_positive(classes: np.ndarray) -> int:

@@ -31,6 +31,17 @@ class Curve(NamedTuple):
         return float(area / pairs) if pairs > 0 else np.nan
 
     @property
+    def auc_variance(self) -> float:
+        """DeLong's (1988), with a weight as that many rows."""
+        variance, auc = 0.0, self.auc
+        for own, other, mean in (self.positives, self.negatives, 1 - auc), (*self[:0:-1], auc):
+            above = (other - np.diff(other, prepend=0) / 2) / (other[-1] or np.nan)
+            variance += (np.diff(own, prepend=0) * (above - mean) ** 2).sum() / (
+                own[-1] or np.nan
+            ) ** 2
+        return float(variance)
+
+    @property
     def average_precision(self) -> float:
         """The area under the precision-recall curve, taken in steps. NaN with no positive row."""
         precision = self.positives / (self.positives + self.negatives)

@@ -81,6 +81,11 @@ class Outcomes:
         if task.exclusive:
             choices = task.choices(self.logits, task.checked_threshold(threshold))
             scores["accuracy"] = float(self.mean(self.right(choices)))
+        if not task.thresholded and threshold is not None:
+            answered = task.probabilities(self.logits).max(axis=1) >= threshold
+            scores["answered"] = share = float(self.mean(answered))
+            right = float(self.mean(answered & self.right(choices)))
+            scores["answered_accuracy"] = right / (share or np.nan)
         if task.thresholded:
             areas = np.array([self.curve(lane).auc for lane in range(task.n_lanes)])
             if not np.isnan(areas).all():

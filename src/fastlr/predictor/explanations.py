@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlr.data.matrix import Matrix
 from fastlr.predictor import Predictor
+from fastlr.predictor.shading import shaded, shaded_text
 
 PRINTED_SHARES = 10
 
@@ -31,10 +33,11 @@ class Explanation(list[Share]):
         logit: float,
         probability: float,
         spans: Mapping[str, list[tuple[int, int]]],
+        text: str | None = None,
     ) -> None:
         super().__init__(shares)
         self.label, self.intercept, self.logit = label, intercept, logit
-        self.probability, self.spans = probability, spans
+        self.probability, self.spans, self.text = probability, spans, text
 
     def lines(self, n: int = PRINTED_SHARES) -> list[str]:
         """A heading, the `n` largest shares, the others' sum and the intercept."""
@@ -47,6 +50,15 @@ class Explanation(list[Share]):
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+    def _repr_html_(self) -> str:
+        """For notebooks, which would set what lies between two dollar signs as a formula."""
+        heading, *lines = self.lines()
+        text = "" if self.text is None else shaded_text(self.text, self, self.spans)
+        shares = [share for _, share in self[:PRINTED_SHARES]]
+        listing = shaded(zip(lines, [*shares, 0, 0], strict=False), "\n")
+        body = f"<b>{escape(heading)}</b>{text}<pre>{listing}</pre>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def strongest_features(
@@ -113,7 +125,14 @@ def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
         logit=float(np.sign(factor) * logits[0, lane]),
         probability=float(predictor.probabilities(logits)[0, numbers[0]]),
         spans=spans,
+        text=_text_of(row) if predictor.input == "text" else None,
     )
+
+
+def _text_of(row: Any) -> str:
+    """What the spans are places in."""
+    cells = row if np.iterable(row) and not isinstance(row, str) else [row]
+    return " ".join(cell for cell in cells if isinstance(cell, str))
 
 
 def _chosen(predictor: Predictor, logits: np.ndarray, label: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from fastlr.features.featurizer import Featurizer, State
 from fastlr.features.identity import Identity
 from fastlr.labels.task import Task
 from fastlr.predictor import storage
+from fastlr.support.lazy import cached_property
 
 # The module under `features` and the class for each input, imported only when a model needs it.
 FEATURIZERS = {
@@ -19,6 +20,7 @@ FEATURIZERS = {
     "text": ("text", "TextFeaturizer"),
     "table": ("table", "TableFeaturizer"),
 }
+TASK_PARTS = ("classes", "kind", "positive", "fallback", "at_least_one")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,13 @@ class Predictor:
     def classes(self) -> np.ndarray:
         return self.task.classes
 
+    @cached_property
+    def answers(self) -> np.ndarray:
+        """What `choices` are places in: the classes and, if it can be given, the fallback."""
+        task = self.task
+        given = not task.thresholded and self.threshold is not None
+        return task.answers if given and task.fallback_place == len(task.classes) else task.classes
+
     @property
     def n_features(self) -> int:
         return len(self.coefficients) - 1
@@ -73,6 +82,10 @@ class Predictor:
 
     def with_threshold(self, threshold: Any) -> Self:
         return replace(self, threshold=threshold)
+
+    def with_answers(self, **changes: Any) -> Self:
+        """With another `fallback` or `at_least_one`."""
+        return replace(self, task=replace(self.task, **changes))
 
     def logits(self, data: Any, offset: Any = None, n_jobs: int | None = None) -> np.ndarray:
         """Rows × lanes."""
@@ -109,7 +122,7 @@ class Predictor:
         task = self.task
         choices = task.choices(logits, self.threshold)
         if task.exclusive:
-            return task.classes.take(choices)
+            return self.answers.take(choices)
         if not task.lists:
             return choices.astype(int)
         chosen = task.classes[choices.nonzero()[1]].tolist()
@@ -134,12 +147,12 @@ class Predictor:
         """The fields as model files and pickles hold them, naming no class but the featuriser's."""
         parts = {each.name: getattr(self, each.name) for each in fields(self)}
         task = parts.pop("task")
-        return parts | {"classes": task.classes, "kind": task.kind, "positive": task.positive}
+        return parts | {name: getattr(task, name) for name in TASK_PARTS}
 
     @classmethod
     def from_parts(cls, **parts: Any) -> Self:
         """The inverse of `parts`. In format 1 a matrix had no featuriser, and its names a field."""
-        task = Task.of_kind(parts.pop("classes"), parts.pop("kind"), parts.pop("positive", 1))
+        task = Task.of_kind(**{name: parts.pop(name) for name in TASK_PARTS if name in parts})
         names = parts.pop("feature_names", None)
         if parts.get("featurizer") is None:
             state = {"n_columns": len(parts["coefficients"]) - 1, "column_names": names}

@@ -182,17 +182,24 @@ class Unseen:
         coded = items.dictionary_encode()
         found = coded.dictionary.to_pylist()
         known = np.array([number is not None for number in self.task.numbers(found)], bool)
-        self.labels.update(compress(found, ~known))
+        strange = ~known & ~self.is_fallback(coded.dictionary)
+        self.labels.update(compress(found, strange))
         self.any_known |= bool(known.any())
         kept = known[to_numpy(coded.indices)]
         if self.task.exclusive:
             weights = everyone if weights is None else weights
-            self.n_rows += int((~kept).sum())
-            self.weight += float(weights[~kept].sum())
+            wrong = strange[to_numpy(coded.indices)]
+            self.n_rows += int(wrong.sum())
+            self.weight += float(weights[wrong].sum())
             self.known_weight += float(weights[kept].sum())
             return y, kept
         lengths = to_numpy(y.value_lengths()) if is_list(y.type) else everyone
         return y if kept.all() else lists(items.filter(from_numpy(kept)), lengths, kept), everyone
+
+    def is_fallback(self, y: pa.Array) -> np.ndarray:
+        """Whether each label is the one that the model gives when it is unsure."""
+        name = self.task.fallback
+        return np.array([name is not None and str(k) == str(name) for k in y.to_pylist()], bool)
 
     def report(self) -> None:
         if not self.labels:

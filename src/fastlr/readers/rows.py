@@ -32,7 +32,8 @@ class Rows(NamedTuple):
         rows, present = np.flatnonzero(kept), self.present.copy()
         present[self.present] = kept
         weights = None if self.weights is None else self.weights[rows]
-        return Rows(take(self.data, rows), take(self.y, rows), weights, {}, present)
+        carried = {name: take(cells, rows) for name, cells in self.carried.items()}
+        return Rows(take(self.data, rows), take(self.y, rows), weights, carried, present)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,11 @@
-"""The rows that a model got most wrong, and which of their words misled it."""
+"""The rows that a model got most wrong."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlr.labels.classes import dense
 from fastlr.predictor import Predictor
-from fastlr.predictor.explanations import Explanation
 
 MOST_MISTAKES = 20
 
@@ -19,6 +17,7 @@ class Mistake(NamedTuple):
     actual: list[Any]
     predicted: list[Any]
     about: Any  # the class to explain: the one wrongly chosen, or the label that is most wrong
+    kept: dict[str, Any]  # the cells to show beside it, such as an ID
 
 
 class WorstMistakes:
@@ -34,7 +33,15 @@ class WorstMistakes:
         places = np.flatnonzero(losses > floor)
         return places[np.argsort(-losses[places], kind="stable")[:MOST_MISTAKES]]
 
-    def add(self, loss: float, number: int, row: Any, logits: np.ndarray, target: Any) -> None:
+    def add(
+        self,
+        loss: float,
+        number: int,
+        row: Any,
+        logits: np.ndarray,
+        target: Any,
+        kept: dict[str, Any],
+    ) -> None:
         """`logits` and `target` have one row."""
         predictor = self._predictor
         predicted = predictor.choices(logits)
@@ -42,30 +49,11 @@ class WorstMistakes:
             actual, predicted = dense(target)[0] > 0, predicted[0]
             about = np.where(actual != predicted, abs(logits[0]), -1).argmax(axis=0, keepdims=True)
         else:
-            actual, about = predictor.task.codes(target), predicted
+            actual = predictor.task.codes(target)
+            about = predicted if predicted[0] < len(predictor.classes) else actual
         actual, predicted, about = (
-            predictor.classes[n].tolist() for n in (actual, predicted, about)
+            predictor.answers[n].tolist() for n in (actual, predicted, about)
         )
-        self.mistakes.append(Mistake(loss, number, row, actual, predicted, about[0]))
+        self.mistakes.append(Mistake(loss, number, row, actual, predicted, about[0], kept))
         self.mistakes.sort(key=lambda mistake: -mistake.loss)
         del self.mistakes[MOST_MISTAKES:]
-
-
-def shares_by_piece(text: str, explanation: Explanation, length: int) -> list[tuple[str, float]]:
-    """The first `length` characters in pieces, each with its share of the logit.
-
-    A phrase's share is divided evenly among its occurrences, and then among their words.
-    """
-    occurrences = [
-        (start, min(end, length), share / len(explanation.spans[phrase]))
-        for phrase, share in explanation
-        for start, end in explanation.spans[phrase]
-        if start < length
-    ]
-    cuts = sorted({0, min(len(text), length), *(at for each in occurrences for at in each[:2])})
-    pieces = [text[start:end] for start, end in pairwise(cuts)]
-    places, shares = {cut: place for place, cut in enumerate(cuts)}, np.zeros(len(pieces))
-    for start, end, share in occurrences:
-        words = [place for place in range(places[start], places[end]) if pieces[place].strip()]
-        shares[words] += share / max(len(words), 1)
-    return list(zip(pieces, shares.tolist(), strict=True))

@@ -9,13 +9,17 @@ from typing import Any
 from fastlr.metrics.evaluation import Evaluation
 from fastlr.predictor import Predictor
 from fastlr.predictor.explanations import explain, strongest_features
+from fastlr.predictor.shading import shaded, shaded_text
 from fastlr.report import tables
 from fastlr.report.charts import charts
-from fastlr.report.mistakes import Mistake, shares_by_piece
+from fastlr.report.mistakes import Mistake
+from fastlr.report.summary import summary
 
 # What is shown, so that the page stays small however large the data is.
 MOST_CLASSES, MOST_WITH_FEATURES, FEATURES = 200, 24, 10
-MOST_CHARACTERS, MOST_LABELS = 1500, 10
+MOST_LABELS = 10
+# Classes after these are folded away, so that the worst and the confusions are seen together.
+OPEN_CLASSES = 15
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -27,9 +31,11 @@ def page(
     title = escape(f"{PurePath(model).name} on {PurePath(data).name}")
     style = files(__package__).joinpath("page.css").read_text("utf-8")
     sections = [
-        f"<h1>{title}</h1>{_note(tables.overview(results))}{_scores(results)}",
-        _curves(evaluation),
+        f'<h1>{title}</h1><p class="summary">{escape(summary(evaluation, results))}</p>',
+        f"{_note(tables.overview(results))}{_scores(results)}",
         _classes(evaluation, results),
+        _answered(results),
+        _curves(evaluation),
         _features(predictor, results),
         _mistakes(predictor, worst),
     ]
@@ -38,7 +44,7 @@ def page(
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{title}</title>\n<style>\n{style}</style>\n</head>\n<body>\n"
-        + "".join(f"<section>{section}</section>\n" for section in sections)
+        + "".join(f"<section>{section}</section>\n" for section in sections if section)
         + "</body>\n</html>\n"
     )
 
@@ -58,7 +64,8 @@ def _table(rows: tables.Table) -> str:
 
 def _scores(results: dict[str, Any]) -> str:
     cards = (
-        f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in tables.scores(results)
+        f'<div><dt>{name}</dt><dd>{value}</dd><dd class="note">{interval}</dd></div>'
+        for name, value, interval in tables.scores(results)
     )
     return f'<dl class="scores">{"".join(cards)}</dl>'
 
@@ -74,7 +81,7 @@ def _curves(evaluation: Evaluation) -> str:
         for caption, chart in drawn.items()
     )
     pooled = "" if binary else _note("The curves pool every class, each against the rest")
-    return f'<div class="charts">{figures}</div>{pooled}'
+    return f'<h2>Curves</h2><div class="charts">{figures}</div>{pooled}'
 
 
 def _only(shown: list, results: dict[str, Any]) -> str:
@@ -83,9 +90,21 @@ def _only(shown: list, results: dict[str, Any]) -> str:
 
 
 def _classes(evaluation: Evaluation, results: dict[str, Any]) -> str:
-    shown = tables.largest_classes(results, MOST_CLASSES)
-    both = _table(tables.per_class(shown)) + _table(tables.confusion(evaluation))
-    return f'<h2>Classes</h2>{_only(shown, results)}<div class="tables">{both}</div>'
+    worst = tables.worst_classes(results)
+    shown, rest = worst[:OPEN_CLASSES], worst[OPEN_CLASSES:MOST_CLASSES]
+    html = f"<h2>Classes, the worst first</h2>{_table(tables.per_class(shown))}"
+    if rest:
+        title = f"The next {len(rest):,} of {len(worst):,}"
+        html += f"<details><summary>{title}</summary>{_table(tables.per_class(rest))}</details>"
+    commonest = [] if evaluation.predictor.task.binary else tables.confusions(evaluation)
+    both = _table(commonest) + _table(tables.confusion_matrix(evaluation))
+    return html + (f'<h2>Commonest confusions</h2><div class="tables">{both}</div>' if both else "")
+
+
+def _answered(results: dict[str, Any]) -> str:
+    table = _table(tables.coverage(results))
+    note = _note("A threshold leaves the rows that the model is less sure of to someone else")
+    return table and f"<h2>Accuracy against the share answered</h2>{note}{table}"
 
 
 def _features(predictor: Predictor, results: dict[str, Any]) -> str:
@@ -93,7 +112,7 @@ def _features(predictor: Predictor, results: dict[str, Any]) -> str:
     labels = [row["label"] for row in shown]
     lists = []
     for label, strongest in strongest_features(predictor, FEATURES, labels).items():
-        features = _shaded(_with_figures(strongest), " ") or "none"
+        features = shaded(_with_figures(strongest), " ") or "none"
         lists.append(f'<dt>{escape(tables.name(label))}</dt><dd class="chips">{features}</dd>')
     listing = f'<dl class="features">{"".join(lists)}</dl>'
     return f"<h2>Strongest features</h2>{_only(shown, results)}{listing}"
@@ -101,19 +120,6 @@ def _features(predictor: Predictor, results: dict[str, Any]) -> str:
 
 def _with_figures(shares: Iterable[tuple[str, float]]) -> list[tuple[str, float]]:
     return [(f"{tables.name(name)} {share:+.2f}", share) for name, share in shares]
-
-
-def _shaded(pieces: list[tuple[str, float]], between: str = "") -> str:
-    """Text in one colour where its share is positive and another where not, deeper if larger."""
-    largest = max((abs(share) for _, share in pieces), default=0)
-
-    def marked(text: str, share: float) -> str:
-        if not share:
-            return escape(text)
-        colour = f"rgb(var(--{'for' if share > 0 else 'against'})/{0.5 * abs(share) / largest:.2f})"
-        return f'<span style="background:{colour}" title="{share:+.3f}">{escape(text)}</span>'
-
-    return between.join(marked(*piece) for piece in pieces)
 
 
 def _labels(labels: list[Any]) -> str:
@@ -124,12 +130,13 @@ def _labels(labels: list[Any]) -> str:
 def _mistake(predictor: Predictor, mistake: Mistake) -> str:
     explanation, row = explain(predictor, mistake.row, mistake.about), mistake.row
     if isinstance(row, str):
-        words = _shaded(shares_by_piece(row, explanation, MOST_CHARACTERS))
-        body = f'<p dir="auto">{words}{" …" if len(row) > MOST_CHARACTERS else ""}</p>'
+        body = shaded_text(row, explanation, explanation.spans)
     else:
-        body = f'<p class="chips">{_shaded(_with_figures(explanation[:FEATURES]), " ")}</p>'
+        body = f'<p class="chips">{shaded(_with_figures(explanation[:FEATURES]), " ")}</p>'
+    cells = (f"{escape(tables.name(key))} {_labels([cell])}" for key, cell in mistake.kept.items())
+    which = f"Row {mistake.number:,}" + (f" ({', '.join(cells)})" if mistake.kept else "")
     return (
-        f'<li><p class="note">Row {mistake.number:,} is {_labels(mistake.actual)}, predicted '
+        f'<li><p class="note">{which} is {_labels(mistake.actual)}, predicted '
         f"{_labels(mistake.predicted)}. Probability of {_labels([mistake.about])}: "
         f"{tables.figure(explanation.probability)}</p>{body}</li>"
     )
@@ -138,7 +145,7 @@ def _mistake(predictor: Predictor, mistake: Mistake) -> str:
 def _mistakes(predictor: Predictor, worst: list[Mistake]) -> str:
     if not worst:
         return f"<h2>Worst errors</h2>{_note('Every row is right')}"
-    key = _shaded([("for", 1.0), (" or ", 0.0), ("against", -1.0)])
+    key = shaded([("for", 1.0), (" or ", 0.0), ("against", -1.0)])
     note = (
         f'<p class="note">Shading shows what spoke {key} the class whose probability is given.</p>'
     )

@@ -11,11 +11,12 @@ Table = list[list[str]]
 NAMES = {
     "accuracy": "accuracy",
     "error_rate": "error rate",
+    "answered": "answered",
+    "answered_accuracy": "accuracy of answers",
     "precision": "precision",
     "recall": "recall",
     "f1": "F1",
     "micro_f1": "micro F1",
-    "precision_at_1": "precision at 1",
     "auc": "AUC",
     "pr_auc": "PR-AUC",
     "log_loss": "log loss",
@@ -40,7 +41,7 @@ def amount(weight: float) -> str:
 
 
 def name(label: object) -> str:
-    text = str(label)
+    text = "(none)" if label is None else str(label)
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
 
 
@@ -54,12 +55,39 @@ def overview(results: dict[str, Any]) -> str:
         scope = f"means over {n_classes:,} labels; accuracy counts rows with every label right"
     else:
         scope = f"means over {n_classes:,} classes"
+        scope += f", at a threshold of {results['threshold']:.3g}" if "threshold" in results else ""
     rounded = "" if results["exact"] else "; AUC, PR-AUC and lift are of finely rounded scores"
     return f"{rows}; {scope}{rounded}"
 
 
 def scores(results: dict[str, Any]) -> Table:
-    return [[title, figure(results[key])] for key, title in NAMES.items() if key in results]
+    """Each one's name, its value, and its 95% interval if it has one."""
+    names = NAMES | {key: key.replace("_", " ") for key in results if "_at_" in key}
+    return [
+        [title, figure(results[key]), _range(results.get(f"{key}_interval"))]
+        for key, title in names.items()
+        if key in results
+    ]
+
+
+def _range(ends: list[float] | None) -> str:
+    return "" if ends is None or math.isnan(ends[0]) else f"95%: {ends[0]:.3f} to {ends[1]:.3f}"
+
+
+def coverage(results: dict[str, Any]) -> Table:
+    """Accuracy against the share answered. Nothing unless there are several exclusive classes."""
+    keys = "answered", "answered_accuracy"
+    rows = [
+        [f"{row['threshold']:.3g}", *(figure(row[key]) for key in keys)]
+        for row in results.get("by_threshold", ())
+        if row["answered"]
+    ]
+    return [["threshold", *(NAMES[key] for key in keys)], *rows] if rows else []
+
+
+def worst_classes(results: dict[str, Any]) -> list[dict[str, Any]]:
+    """By F1, and then the larger first. Those with no rows to judge them by come last."""
+    return sorted(results["classes"], key=lambda c: (not c["support"], c["f1"], -c["support"]))
 
 
 def largest_classes(results: dict[str, Any], most: int) -> list[dict[str, Any]]:
@@ -76,17 +104,29 @@ def per_class(classes: list[dict[str, Any]]) -> Table:
     return [["class", "rows", *(NAMES[key] for key in PER_CLASS)], *rows]
 
 
-def confusion(evaluation: Evaluation) -> Table:
-    """The matrix, or its largest mistakes. Nothing for multi-label data."""
-    labels, counts = list(map(name, evaluation.predictor.classes.tolist())), evaluation.confusions
-    if not evaluation.predictor.task.exclusive:
+def confusion_matrix(evaluation: Evaluation) -> Table:
+    """Nothing for multi-label data, or for many classes."""
+    predictor, counts = evaluation.predictor, evaluation.confusions
+    answers, n_classes = list(map(name, predictor.answers.tolist())), len(predictor.classes)
+    if not predictor.task.exclusive or n_classes > MOST_IN_MATRIX:
         return []
-    if len(labels) <= MOST_IN_MATRIX:
-        rows = [
-            [label, *(amount(counts[actual, predicted]) for predicted in range(len(labels)))]
-            for actual, label in enumerate(labels)
-        ]
-        return [["actual \\ predicted", *labels], *rows]
-    mistakes = [(a, p, count) for (a, p), count in counts.most_common() if a != p and count]
-    rows = [[f"{labels[a]} -> {labels[p]}", amount(n)] for a, p, n in mistakes[:MOST_CONFUSIONS]]
-    return [["actual -> predicted", "rows"], *rows]
+    rows = [
+        [label, *(amount(counts[actual, predicted]) for predicted in range(len(answers)))]
+        for actual, label in enumerate(answers[:n_classes])
+    ]
+    return [["actual \\ predicted", *answers], *rows]
+
+
+def commonest_confusions(evaluation: Evaluation) -> list[tuple[str, str, float]]:
+    """Of one class for another, as (actual, predicted, weight). The fallback is no confusion."""
+    labels = list(map(name, evaluation.predictor.classes.tolist()))
+    return [
+        (labels[actual], labels[predicted], weight)
+        for (actual, predicted), weight in evaluation.confusions.most_common()
+        if actual != predicted and predicted < len(labels) and weight
+    ][:MOST_CONFUSIONS]
+
+
+def confusions(evaluation: Evaluation) -> Table:
+    rows = [[f"{a} -> {p}", amount(n)] for a, p, n in commonest_confusions(evaluation)]
+    return [["actual -> predicted", "rows"], *rows] if rows else []

@@ -82,6 +82,7 @@ RULES: dict[str, Rule] = {
     "use_legacy_attributes": (lambda v: v is False, "False, for scikit-learn's newer layout"),
     "verbose": (lambda v: FLAG[0](v) or is_whole(v), "0 or more"),
     **dict.fromkeys(("fit_intercept", "dual", "warm_start", "calibrate", "refit"), FLAG),
+    "at_least_one": FLAG,
 }
 
 

@@ -18,7 +18,8 @@ from fastlr.solvers.fit import Fit, Settings
 from fastlr.training import weights
 from fastlr.training.calibration import Calibration, calibrate
 from fastlr.training.folds import Holdout, follow_time, split
-from fastlr.training.search import Choice, Fold, Grid, by_log_loss, refit, search
+from fastlr.training.noise import steadied
+from fastlr.training.search import Best, Choice, Fold, Grid, by_log_loss, refit, search
 from fastlr.training.splits import Split
 from fastlr.training.start import sample_start
 from fastlr.training.thresholds import as_target, thresholds
@@ -41,6 +42,7 @@ class Recipe:
     class_weight: Any = None
     negative_rate: float | None = None
     calibrate: bool = False
+    lower_C: bool = False  # whether the settings' C gives way if it learns wrong labels
     threshold: Any = None
     start: np.ndarray | None = None  # coefficients for the final fit to go on from
 
@@ -64,7 +66,6 @@ class Prepared(NamedTuple):
 
 def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Design) -> Trained:
     """Fit all the rows, with whatever the recipe leaves open chosen on held-out ones."""
-    recipe = _for_weights(recipe, design)
     pipeline, settings = Pipeline(recipe, featurizer, design), recipe.settings
     featurizer.check(design, recipe.task)
     folds = pipeline.folds(holdout) if holdout.validation is None else []
@@ -79,25 +80,21 @@ def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Desi
         result = solve(whole.design, settings, start, whole.unsampled)
         return pipeline.finish(whole, Choice(result, settings.C, settings.l1_ratio), [], [])
 
-    grid = recipe.grid or Grid(np.array([settings.C]), np.array([settings.l1_ratio]))
-    loose = replace(settings, tol=FOLD_SLACK * settings.tol)
-    # Classes weigh as they do in training, or the choice of C would work to undo that.
-    helds = [pipeline.class_weighted(fold.held) for fold in folds]
-    best = search(folds, loose, grid, partial(by_log_loss, recipe.task, helds))
+    best = pipeline.best(folds)
     # Where each fold has scaled the columns its own way, the dual is quicker from scratch.
     rescaled = whole.change and holdout.validation is None and not settings.l1_ratio
     start = None if rescaled and not whole.design.start_share else best.coefficients
     start = start if recipe.start is None else recipe.start
     choice = refit(whole.design, whole.unsampled, settings, best, start)
     if not recipe.grid:
-        choice = choice._replace(C=settings.C, l1_ratio=settings.l1_ratio)
+        choice = choice._replace(C=float(best.Cs[0]), l1_ratio=settings.l1_ratio)
     return pipeline.finish(whole, choice, folds, best.margins)
 
 
 def _for_weights(recipe: Recipe, design: Design) -> Recipe:
     """C multiplies the weights, so its range moves by the whole decades of their mean."""
     mean = np.add(*design.label_weights).max() / design.shape.n_rows
-    if not (recipe.grid and mean):
+    if not (recipe.grid and recipe.grid.adaptive and mean):
         return recipe
     return replace(recipe, grid=replace(recipe.grid, Cs=recipe.grid.Cs / 10.0 ** int(log10(mean))))
 
@@ -106,7 +103,7 @@ class Pipeline:
     """The steps of `train`. `design` has all the rows, with their own weights."""
 
     def __init__(self, recipe: Recipe, featurizer: Featurizer, design: Design) -> None:
-        self.recipe, self.featurizer, self.design = recipe, featurizer, design
+        self.recipe, self.featurizer, self.design = _for_weights(recipe, design), featurizer, design
         self.by_time = False  # whether the folds follow time
         if not np.any(design.label_weights):
             raise ValueError("the weight is zero for every row")
@@ -157,7 +154,31 @@ class Pipeline:
             start=sample_start(rows.design, first),
         )
 
+    def best(self, folds: Sequence[Fold]) -> Best:
+        """The C that the recipe gives or leaves to the folds, and their fits there."""
+        recipe, settings = self.recipe, self.recipe.settings
+        loose = replace(settings, tol=FOLD_SLACK * settings.tol)
+        # Classes weigh as they do in training, or the choice of C would work to undo that.
+        helds = [self.class_weighted(fold.held) for fold in folds]
+        judge = partial(by_log_loss, recipe.task, helds)
+        if recipe.grid:
+            return search(folds, loose, recipe.grid, judge)
+
+        def fit_at(C: float) -> Best:
+            return search(folds, loose, Grid(np.array([C]), np.array([settings.l1_ratio])), judge)
+
+        def calibrated(best: Best) -> tuple[float, Outcomes]:
+            found = self.calibration(folds, best.margins)
+            return found.scale, Outcomes.of(
+                recipe.task, helds, list(map(found.logits, best.margins))
+            )
+
+        best = fit_at(settings.C)
+        return steadied(best, fit_at, calibrated) if recipe.lower_C and recipe.calibrate else best
+
     def calibration(self, folds: Sequence[Fold], margins: Sequence[np.ndarray]) -> Calibration:
+        if not self.recipe.calibrate:
+            return Calibration()
         helds = [self.class_weighted(fold.held) for fold in folds]
         learnt = np.all([fold.learnt for fold in folds], axis=0)
         trained = np.sum([fold.design.label_weights for fold in folds], axis=0)
@@ -174,9 +195,8 @@ class Pipeline:
             outcomes = Outcomes.of(task, helds, margins)
             if not len(outcomes.weights):
                 raise ValueError("there are no held-out rows that have weight")
-            if self.recipe.calibrate:
-                calibration = self.calibration(folds, margins)
-                outcomes.logits = calibration.logits(outcomes.logits)
+            calibration = self.calibration(folds, margins)
+            outcomes.logits = calibration.logits(outcomes.logits)
             if target := as_target(threshold):
                 # A fold that never saw a label ranks its positives last, and would say yes to all.
                 known = [

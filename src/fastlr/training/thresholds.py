@@ -7,8 +7,10 @@ import numpy as np
 
 from fastlr.labels.classes import listed
 from fastlr.labels.links import sigmoid
+from fastlr.labels.task import Task
 from fastlr.metrics.curve import Curve
 from fastlr.metrics.outcomes import Outcomes
+from fastlr.support.errors import InputError, Option
 
 # A precision measured on fewer rows says little, so the few highest scores cannot meet a target.
 # A label with fewer positive rows than twice this needs half of them.
@@ -16,18 +18,28 @@ FEWEST_FLAGGED = 10
 # Among several labels, a best F1 below the first that rests on fewer hits than the second is luck.
 # Taking it would put a rare label on a large share of all rows.
 WEAK_F1, FEWEST_HITS = 0.1, 5
+# A shared threshold is sought among this many answers for each true label, to spare a long sort.
+MOST_FLAGGED = 20
 
 
 class Target(NamedTuple):
-    measure: str  # "f1", "precision" or "recall"
+    measure: str  # "f1", "micro_f1", "precision" or "recall"
     level: float = 1.0
+
+    def check(self, task: Task) -> None:
+        if not task.thresholded and self.measure != "precision":
+            raise InputError(
+                "among several classes the ",
+                Option("threshold"),
+                " says when to answer at all: give a number, or a precision for the answers",
+            )
 
 
 def as_target(threshold: Any) -> Target | None:
     """The target that `threshold=` names, or None if it names numbers."""
     match threshold:
-        case str("f1"):
-            return Target("f1")
+        case str("f1" | "micro_f1" as measure):
+            return Target(measure)
         case [str("precision" | "recall" as measure), int() | float() | np.number() as level]:
             if 0 < level <= 1:
                 return Target(measure, float(level))
@@ -36,16 +48,62 @@ def as_target(threshold: Any) -> Target | None:
         case _:
             return None
     raise ValueError(
-        'threshold must be a number, "f1", ("precision", p) or ("recall", r) with p and r above 0 '
-        f"and at most 1, not {threshold!r}"
+        'threshold must be a number, "f1", "micro_f1", ("precision", p) or ("recall", r) with p '
+        f"and r above 0 and at most 1, not {threshold!r}"
     )
 
 
-def thresholds(outcomes: Outcomes, target: Target) -> np.ndarray:
-    """One for each lane. A label with too few positive rows to go by keeps 0.5."""
+def thresholds(outcomes: Outcomes, target: Target) -> Any:
+    """As `Task.checked_threshold` takes it. A logit is NaN where its fold never saw the class."""
+    unit = min(1.0, outcomes.weights.mean())  # the weight of one row, unless weights are counts
+    if not outcomes.task.thresholded:
+        return _for_answers(outcomes, target, unit)
+    if target.measure != "micro_f1":
+        return _for_each_lane(outcomes, target, unit)
+    if outcomes.task.binary:
+        return _for_each_lane(outcomes, Target("f1"), unit)
+    return _shared(outcomes)
+
+
+def _for_answers(outcomes: Outcomes, target: Target, unit: float) -> float:
+    """The least probability of the likeliest class from which the answers are precise enough."""
+    task, logits = outcomes.task, np.nan_to_num(outcomes.logits, nan=-1e3)
+    right = outcomes.right(logits.argmax(axis=1))
+    curve = Curve.of(task.probabilities(logits).max(axis=1), right, outcomes.weights)
+    place, reached = _choose(curve, target, unit)
+    if reached < target.level:
+        share = (curve.positives + curve.negatives)[place] / outcomes.weights.sum()
+        raise ValueError(
+            f"a precision of {target.level:g} is out of reach: the most on held-out rows is "
+            f"{np.floor(1000 * reached) / 1000:g}, with {share:.1%} answered; ask for no more"
+        )
+    return _below(curve, place) if place + 1 < len(curve.scores) else 0.0
+
+
+def _shared(outcomes: Outcomes) -> float:
+    """The one for all labels with the best F1 over all their answers together."""
+    logits, targets = np.nan_to_num(outcomes.logits, nan=-1e3), outcomes.targets
+    actual = (outcomes.weights * targets.sum(axis=1)).sum()
+    if not actual:
+        return 0.5
+    if outcomes.task.at_least_one:  # these are given whatever the threshold
+        logits[np.arange(len(logits)), logits.argmax(axis=1)] = max(logits.max(), 0) + 1
+    passed = max(logits.size - MOST_FLAGGED * np.count_nonzero(targets) - len(logits), 0)
+    cells = np.nonzero(logits >= np.partition(logits, passed, axis=None)[passed])
+    curve = Curve.of(logits[cells], targets[cells], outcomes.weights[cells[0]])
+    place = int(np.argmax(curve.positives / (curve.positives + curve.negatives + actual)))
+    return float(sigmoid(np.array([[_below(curve, place)]]))[0, 0])
+
+
+def _below(curve: Curve, place: int) -> float:
+    """Half-way to the next score, so that rounding never decides a row."""
+    return float(np.append(curve.scores, curve.scores[-1] - 1)[place : place + 2].mean())
+
+
+def _for_each_lane(outcomes: Outcomes, target: Target, unit: float) -> np.ndarray:
+    """A label with too few positive rows to go by keeps 0.5."""
     lanes = outcomes.logits.shape[1]
     cuts, shortfalls = np.zeros((1, lanes)), {}
-    unit = min(1.0, outcomes.weights.mean())  # the weight of one row, unless weights are counts
     for lane in range(lanes):
         curve = outcomes.curve(lane)
         if not curve.positives[-1]:
@@ -61,8 +119,7 @@ def thresholds(outcomes: Outcomes, target: Target) -> np.ndarray:
             continue
         if reached < target.level:
             shortfalls[outcomes.task.classes[lane]] = reached, hits / curve.positives[-1]
-        # Half-way to the next score, so that rounding never decides a row.
-        cuts[0, lane] = np.append(curve.scores, curve.scores[-1] - 1)[place : place + 2].mean()
+        cuts[0, lane] = _below(curve, place)
     if shortfalls:
         _report(target, shortfalls, lanes)
     return sigmoid(cuts)[0]
