@@ -10,10 +10,9 @@ X <- if (file.exists("indices")) {
 } else {
   matrix(numbers("values"), length(y))
 }
-glmnet.control(fdev = 0, devmax = 1)
 fit <- function(lambdas) {
   glmnet(X, y, "binomial", alpha = given[2], lambda = lambdas, standardize = FALSE,
-         thresh = given[3], maxit = 1e7)
+         control = list(thresh = given[3], maxit = 1e7, fdev = 0, devmax = 1))
 }
 invisible(fit(100 * lambdas[1]))
 seconds <- system.time(model <- fit(lambdas))[["elapsed"]]

@@ -146,7 +146,7 @@ def _outside(fit, program):
     def applies(work):
         return program in os.environ and work.l1_ratio and work.kind in ("binary", "path")
 
-    return Side(fit, 1e-3, applies, power=1, overhead=outside.OVERHEAD)
+    return Side(fit, 0.1, applies, power=1, overhead=outside.OVERHEAD)
 
 
 ANY = "l2 l1 mixed"

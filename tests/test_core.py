@@ -21,7 +21,7 @@ from fastlr.objective.problem import Problem
 FORMS = ["short ones", "ones", "sparse f4", "sparse f8", "dense f4", "dense f8"]
 
 
-def make(form, n=300, d=21):
+def make(form, n=300, d=37):
     random = np.random.default_rng(0)
     X = random.normal(size=(n, d)).astype("f4") * (random.random((n, d)) < 0.6)
     X[3] = 0
@@ -38,7 +38,7 @@ def as_array(matrix):
 @pytest.mark.parametrize(("lanes", "exclusive"), [(1, 0), (2, 0), (31, 0), (3, 1), (20, 1)])
 def test_passes_match_dense_algebra(form, lanes, exclusive):
     (X, matrix), random = make(form), np.random.default_rng(1)
-    A, (W, V) = np.column_stack([X, np.ones(len(X))]), random.normal(0, 0.3, (2, 22, lanes))
+    A, (W, V) = np.column_stack([X, np.ones(len(X))]), random.normal(0, 0.3, (2, 38, lanes))
     weights, offsets = random.random(len(X)), random.normal(size=(len(X), lanes))
     z, cost = A @ W + offsets, 2.5 * weights[:, None]
     if exclusive:

@@ -20,6 +20,8 @@ import numpy as np
 
 include "kernels/layout.pxi"
 include "kernels/coordinates.pxi"
+include "kernels/pruning.pxi"
+include "kernels/tiny.pxi"
 
 cdef extern from *:
     """
@@ -149,11 +151,12 @@ def evaluate(
     double[:, ::1] squares=None,
     double[:, ::1] stored=None,
     double[:, ::1] residuals=None,
+    double[:, ::1] curvatures=None,
 ):
     """One pass for the loss and whichever of its derivatives are given an array.
 
     With h = p·(1 − p), adds the loss, the odds and h to `totals`' rows; [X 1]ᵀ(p − y) to
-    `gradient`; [X 1]ᵀh to `means`; and (X²)ᵀh to `squares`. Sets `stored` and `residuals` by row.
+    `gradient`; [X 1]ᵀh to `means`; and (X²)ᵀh to `squares`. Sets the other arrays by row.
     """
     cdef Matrix x = open_matrix(block.matrix), part
     cdef Labels y = open_labels(block, C)
@@ -172,6 +175,8 @@ def evaluate(
             count, done = part.n_rows, 0
             if residuals is not None:
                 residual = &residuals[first, 0]
+            if curvatures is not None:
+                curvature = &curvatures[first, 0]
             forward(part, &coefficients[0, 0], lanes, z)
             if y.offsets:
                 add_to(z, y.offsets + first * lanes, count * lanes)
@@ -213,6 +218,13 @@ def add_hessian_product(
             apply_curvature(&y, first, part.n_rows, &stored[first, 0], &change[0])
             backward(part, &out[0, 0], lanes, &change[0])
             first += chunk
+
+
+def curve(block, double C, Py_ssize_t first, const double[:, ::1] stored, double[:, ::1] change):
+    """Multiply the changes of margins, of the rows from `first` on, by their rows' Hessians."""
+    cdef Labels y = open_labels(block, C)
+    with nogil:
+        apply_curvature(&y, first, change.shape[0], &stored[0, 0], &change[0, 0])
 
 
 def sigmoid(const double[:, ::1] z, double[:, ::1] out):

@@ -182,3 +182,23 @@ def test_random_shapes_scales_penalties_and_weights(seed):
 def test_huge_C_wild_weights_near_copies_and_large_means(seed):
     verdict = trial(seed)
     assert verdict.outcome in ("certified", "separable"), verdict
+
+
+@pytest.mark.parametrize("strength", [1, 8], ids=["all classes likely", "few likely"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(("dtype", "tol"), [("f4", 1e-4), ("f8", 1e-11)])
+def test_dense_softmax_on_correlated_columns(strength, fit_intercept, dtype, tol):
+    (X, y), random = sample(10, 1200, 40, classes=30, strength=strength), np.random.default_rng(10)
+    X = (X @ (np.eye(40) + random.normal(0, 0.3, (40, 40))) + 1).astype(dtype)
+    weights, offset = random.integers(4, size=1200) * 1.0, random.normal(0, 0.3, (1200, 30))
+    model, reference = fit_and_check(X, y, weights, offset, fit_intercept=fit_intercept, tol=tol)
+    assert set(model.history_["solver"]) == {"newton"}
+    assert model.history_["gap"][-1] == model.gap_
+    assert reference.violation(stacked(model)) < tol**0.5
+
+
+@tasks
+def test_a_strong_penalty_is_solved_from_the_base_rates(task):
+    X, y = sample(11, 500, 5000, 0.02, **task)
+    model, _ = fit_and_check(X / 10, y, C=1e-3)
+    assert (model.solver_, model.n_iter_[0]) == ("dual-cd", 0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlr.data.matrix import Matrix, per_lane
-from fastlr.kernels import core
+from fastlr.kernels import dense
 from fastlr.support.errors import InputError, Option
 
 # With at least this share of the rows, giving the others no weight beats a copy of the matrix.
@@ -122,7 +122,9 @@ class Block:
     def evaluate(self, C: float, coefficients: np.ndarray, *sums: np.ndarray | None) -> np.ndarray:
         """Add to the kernel's sums, and return the rows' curvature (for softmax, probabilities)."""
         stored = self._memo[1] if self._memo else np.empty((self.matrix.n_rows, self.n_lanes))
-        core.evaluate(self, C, coefficients, *sums, stored=stored)
+        dense.or_core(self.matrix, self.n_lanes).evaluate(
+            self, C, coefficients, *sums, stored=stored
+        )
         self._memo = coefficients, stored
         return stored
 

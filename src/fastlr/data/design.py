@@ -14,7 +14,7 @@ from fastlr.data.block import Block
 from fastlr.data.centring import Shift, block_levels, far_levels
 from fastlr.data.matrix import Matrix
 from fastlr.data.passes import Sums
-from fastlr.kernels import core
+from fastlr.kernels import dense
 from fastlr.support import threads
 from fastlr.support.lazy import cached_property
 
@@ -232,10 +232,20 @@ class MemoryDesign(Design):
         columns, levels = far_levels(self.block.matrix)
         return np.bincount(columns, levels, self.shape.n_columns) if len(columns) else None
 
+    @cached_property
+    def fields(self) -> list[slice]:
+        return super().fields if (self.block.matrix.row(0)[1] == 1).any() else []
+
     def curvature(self, C: float, coefficients: np.ndarray) -> np.ndarray:
         """Every row's curvature (for softmax, probabilities), as lanes × rows."""
         parts = [block.curvature(C, coefficients).T for run in self.runs for block in run]
         return np.concatenate(parts, axis=1, out=np.empty((len(parts[0]), self.shape.n_rows)))
+
+    def margins(self, coefficients: np.ndarray) -> np.ndarray:
+        matrix = self.block.matrix
+        return matrix.margins(
+            coefficients, self.block.offsets, dense.or_core(matrix, coefficients.shape[1])
+        )
 
     def transposed_product(self, values: np.ndarray) -> np.ndarray:
         """[X 1]ᵀ·values."""
@@ -243,7 +253,9 @@ class MemoryDesign(Design):
 
         def part(rows: slice) -> Sums:
             product = np.zeros((matrix.n_columns + 1, values.shape[1]))
-            core.add_transposed(matrix[rows], values[rows], product)
+            dense.or_core(matrix, values.shape[1]).add_transposed(
+                matrix[rows], values[rows], product
+            )
             return (product,)
 
         return reduce(add, threads.run(part, matrix.spans(len(self.runs)), len(self.runs)))[0]
@@ -260,4 +272,4 @@ class MemoryDesign(Design):
         return MemoryDesign(self.block.with_margins(margins), self.n_jobs)
 
     def frozen(self, coefficients: np.ndarray) -> "MemoryDesign":
-        return MemoryDesign(self.block.frozen(coefficients), self.n_jobs)
+        return self.with_margins(self.margins(coefficients))

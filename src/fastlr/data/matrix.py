@@ -30,6 +30,7 @@ class Matrix:
     indices: Any  # int32, each once in a row and in any order; after `compact`, perhaps uint16
     values: Any  # float32 or float64; None when all are 1
     n_jobs: int | None = None
+    rough: bool = False  # whether dense float32 rows may be multiplied in float32
 
     @classmethod
     def sparse(
@@ -106,7 +107,8 @@ class Matrix:
         if count == self.n_rows:
             return self
         if self.indptr is None:
-            return Matrix(count, self.n_columns, None, None, self.values[rows], self.n_jobs)
+            values = self.values[rows]
+            return Matrix(count, self.n_columns, None, None, values, self.n_jobs, self.rough)
         indptr = self.indptr[rows.start : rows.stop + 1]
         return Matrix(count, self.n_columns, indptr, self.indices, self.values, self.n_jobs)
 
@@ -123,7 +125,9 @@ class Matrix:
         count = threads.count(self.n_jobs, (self.nnz + self.n_rows) * (1 + lanes // 4) / 2)
         return threads.run(function, self.spans(count), count)
 
-    def margins(self, coefficients: np.ndarray, offsets: np.ndarray | None = None) -> np.ndarray:
+    def margins(
+        self, coefficients: np.ndarray, offsets: np.ndarray | None = None, kernels: Any = core
+    ) -> np.ndarray:
         """`X @ coefficients[:-1] + coefficients[-1] + offsets`, as rows × lanes."""
         shape = (self.n_rows, coefficients.shape[1])
         if len(coefficients) != self.n_columns + 1:
@@ -135,7 +139,7 @@ class Matrix:
 
         def fill(rows: slice) -> None:
             shift = None if offsets is None else offsets[rows]
-            core.margins(self[rows], coefficients, shift, out[rows])
+            kernels.margins(self[rows], coefficients, shift, out[rows])
 
         self.each(fill, shape[1])
         return out
@@ -181,7 +185,11 @@ class Matrix:
 
     @cached_property
     def transposed(self) -> "Matrix":
-        """The columns as sparse rows, in float32: enough for a Hessian, not for a gradient."""
+        """The columns as rows, in float32: enough for a Hessian, not for a gradient."""
+        if self.indptr is None:
+            values = np.empty((self.n_columns, self.n_rows), np.float32)
+            self.each(lambda rows: core.transpose_dense(self.values[rows], values[:, rows]))
+            return Matrix(self.n_columns, self.n_rows, None, None, values, self.n_jobs)
         spans, counts = zip(*self._column_counts, strict=True)
         ends = np.cumsum(counts, axis=0)
         dtype = None if self.values is None else np.float32

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastlr.data.block import Block
-from fastlr.kernels import core
+from fastlr.kernels import core, dense
 
 Sums = tuple[np.ndarray, ...]
 
@@ -46,17 +46,27 @@ def _column_sums(targets: Any, weights: np.ndarray) -> np.ndarray:
 
 
 def derivatives(
-    blocks: Iterable[Block], C: float, coefficients: np.ndarray, softmax: bool, moments: int
+    blocks: Iterable[Block], C: float, coefficients: np.ndarray, coupled: bool, moments: int
 ) -> Sums:
     """The kernel's totals, the intercepts' coupling, the gradient, and 0, 1 or 2 moments."""
     lanes = coefficients.shape[1]
-    totals, coupling = np.zeros((3, lanes)), np.zeros((lanes, lanes) if softmax else 0)
+    totals, coupling = np.zeros((3, lanes)), np.zeros((lanes, lanes) if coupled else 0)
     sums = [np.zeros(coefficients.shape) for _ in range(1 + moments)]
     for block in blocks:
-        stored = block.evaluate(C, coefficients, totals, *sums)
-        if softmax:
-            coupling += C * (stored.T @ block.weigh(stored))
+        block.evaluate(C, coefficients, totals, *sums)
+        if coupled:
+            coupling += intercepts_coupling([block], C, coefficients)[0]
     return totals, coupling, *sums
+
+
+def intercepts_coupling(blocks: Iterable[Block], C: float, coefficients: np.ndarray) -> Sums:
+    """Σ C·weight·pₖ·pₗ."""
+    coupling = np.zeros((coefficients.shape[1],) * 2)
+    for block in blocks:
+        p = block.curvature(C, coefficients)
+        p = p if block.weights is None else p * np.sqrt(block.weights)[:, None]
+        coupling += p.T @ p
+    return (C * coupling,)
 
 
 def hessian_product(
@@ -64,7 +74,11 @@ def hessian_product(
 ) -> Sums:
     product = np.zeros(direction.shape)
     for block in blocks:
-        core.add_hessian_product(block, C, block.curvature(C, coefficients), direction, product)
+        kernels, stored = (
+            dense.or_core(block.matrix, block.n_lanes),
+            block.curvature(C, coefficients),
+        )
+        kernels.add_hessian_product(block, C, stored, direction, product)
     return (product,)
 
 
@@ -80,8 +94,8 @@ def grams(
     halves = np.zeros((size, size, len(pairs[0]) if pairs else lanes))
     for block in blocks:
         stored = block.curvature(C, coefficients)
-        dense = block.matrix.indptr is None
-        cells = CELLS_PER_PRODUCT // size if dense else PAIRS_PER_PRODUCT
+        full = block.matrix.indptr is None
+        cells = CELLS_PER_PRODUCT // size if full else PAIRS_PER_PRODUCT
         step = stride * max(128, cells // halves.shape[2])
         for start in range(0, len(stored), step):
             span = slice(start, min(start + step, len(stored)))
@@ -89,7 +103,7 @@ def grams(
             weights = stored[rows]
             if pairs:
                 weights = block.weigh(C * weights, rows)[:, pairs[0]] * weights[:, pairs[1]]
-            if dense:
+            if full:
                 _add_dense_gram(block.matrix.values[rows], weights, halves)
             else:
                 core.add_gram(block.matrix[span], stride, np.ascontiguousarray(weights), halves)

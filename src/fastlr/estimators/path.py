@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
+from fastlr.data.block import Block
 from fastlr.data.design import Design
 from fastlr.estimators import parameters
 from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
+from fastlr.solvers import path
 from fastlr.solvers.fit import Settings, fit
 from fastlr.support.rules import is_real
 from fastlr.training.pipeline import Pipeline
@@ -48,7 +50,7 @@ def regularization_path(
     offset: Any = None,
     **options: Any,
 ) -> Path:
-    """Fit every C to `tol`, each from the solution of the one below.
+    """Solve every C to `tol`, each from the solutions beside it.
 
     `Cs` is a list, or a count: that many, over three decades from the C at which the first
     coefficient leaves zero. `options` are `LogisticRegression`'s, such as `tol` and `n_jobs`.
@@ -67,30 +69,50 @@ def regularization_path(
         Cs = _first_C(design, settings) * np.geomspace(1, PATH_SPAN, Cs)
     Cs = np.array(Cs, np.float64)
 
-    rows, walk = {}, Walk(design, unsampled)
-    intercepts, gaps = np.empty((len(Cs), design.shape.n_lanes)), np.empty(len(Cs))
-    for step in np.argsort(Cs, kind="stable").tolist():
-        result = walk.to(replace(settings, C=Cs[step]))
-        warn_if_unfinished(result, settings)
-        rows[step] = _sparse_row(result.coefficients[:-1].T)
-        intercepts[step], gaps[step] = result.coefficients[-1], result.gap
-    coefs = vstack([rows[step] for step in range(len(Cs))], "csr")
+    order = np.argsort(Cs, kind="stable")
+    points = _points(design, unsampled, settings, Cs[order].tolist())
+    places, values, levels, gaps = zip(*(points[k] for k in np.argsort(order)), strict=True)
+    starts, width = np.cumsum([0, *map(len, places)]), design.shape.n_columns * design.shape.n_lanes
+    coefs = csr_matrix((np.concatenate(values), np.concatenate(places), starts), (len(Cs), width))
+    intercepts = np.vstack(levels)
     shaped = intercepts[:, 0] if task.binary else intercepts
-    return Path(Cs, coefs, shaped, gaps, task.classes, list(featurizer.kinds) or None)
+    return Path(Cs, coefs, shaped, np.array(gaps), task.classes, list(featurizer.kinds) or None)
 
 
-def _sparse_row(array: np.ndarray) -> csr_matrix:
-    cells = array.ravel()
-    places = np.flatnonzero(cells != 0)
-    return csr_matrix((cells[places], places, [0, len(places)]), (1, len(cells)))
+def _points(
+    design: Design, unsampled: Design | None, settings: Settings, Cs: list[float]
+) -> list[path.Certified]:
+    """For rising `Cs`. What the method for whole paths cannot certify is fitted a C at a time."""
+    points: list[Any] = [None] * len(Cs)
+    whole = not (unsampled or settings.max_iter or design.centred) and settings.solver == "auto"
+    if whole and Cs[-1] < np.inf:
+        problem = replace(settings, C=Cs[-1]).problem(design)
+        if path.suits(problem, settings.tol):
+            points = path.solve(problem, Cs, settings.tol, _null(design, settings)[-1, 0])
+    walk = Walk(design, unsampled)
+    for step, C in enumerate(Cs):
+        if points[step] is None or not points[step].gap <= settings.tol:
+            result = walk.to(replace(settings, C=C))
+            warn_if_unfinished(result, settings)
+            cells = result.coefficients[:-1].T.ravel()
+            places = np.flatnonzero(cells != 0)
+            points[step] = path.Certified(
+                places, cells[places], result.coefficients[-1].copy(), result.gap
+            )
+    return points
+
+
+def _null(design: Design, settings: Settings) -> np.ndarray:
+    """Zero coefficients, and the best intercepts for them."""
+    coefficients = np.zeros((design.shape.n_columns + 1, design.shape.n_lanes))
+    plain = Settings(fit_intercept=settings.fit_intercept)
+    coefficients[-1] = fit(design.mapped(Block.without_columns), plain).coefficients[-1]
+    return coefficients
 
 
 def _first_C(design: Design, settings: Settings) -> float:
     """Where the loss's pull on some coefficient, with all of them zero, equals its L1 penalty."""
-    coefficients = np.zeros((design.shape.n_columns + 1, design.shape.n_lanes))
-    plain = Settings(fit_intercept=settings.fit_intercept)
-    coefficients[-1] = fit(design.frozen(coefficients), plain).coefficients[-1]
     with_l1 = replace(settings, C=1.0, bounds=None, l1_ratio=max(settings.l1_ratio, LEAST_L1_RATIO))
     problem = with_l1.problem(design)
-    pull = problem.evaluate(coefficients).gradient[:-1]
+    pull = problem.evaluate(_null(design, settings), order=0).gradient[:-1]
     return 1 / (float(problem.penalty.reach(pull).max()) or 1.0)

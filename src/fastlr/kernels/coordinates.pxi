@@ -7,7 +7,7 @@ from fastlr.kernels.dual_steps cimport MOST_LANES, DualRow, logistic_step, softm
 from fastlr.kernels.loss cimport Labels, cost
 from fastlr.kernels.rows cimport (
     GATHER, SCATTER, Doubles, Matrix, multiply, prefetch, prefetch_bytes, prefetch_cells,
-    prefetch_row, span,
+    prefetch_row, real, row_start, span,
 )
 
 import numpy as np
@@ -118,20 +118,37 @@ def weigh_columns(columns, const int64_t[::1] chosen, const double[::1] roots, t
     cdef Py_ssize_t j, e, length
     cdef float* values
     cdef double[:, ::1] moments = np.zeros((2, chosen.shape[0]))
+    cdef const float[::1] narrow = np.asarray(roots, np.float32) if not out.indptr else None
+    cdef const float* dense
     with nogil:
         for j in range(chosen.shape[0]):
-            length = read_row(source, chosen[j], &row)
-            memcpy(<int32_t*> out.indices + out.indptr[j], row.indices, 4 * length)
-            values = <float*> out.values + out.indptr[j]
-            for e in range(length):
-                values[e] = <float> (row.values[e] * roots[row.indices[e]])
+            one, values = span(out, j, 1), <float*> out.values + row_start(&out, j)
+            if out.indptr:
+                length = read_row(source, chosen[j], &row)
+                memcpy(<int32_t*> out.indices + out.indptr[j], row.indices, 4 * length)
+                for e in range(length):
+                    values[e] = <float> (row.values[e] * roots[row.indices[e]])
+            else:
+                length = out.n_columns
+                dense = <const float*> source.x.values + chosen[j] * length
+                for e in range(length):
+                    values[e] = dense[e] * narrow[e]
             moments[1, j] = squared_norm(values, length)
-            one = span(out, j, 1)
             multiply[double](GATHER, &one, <double*> &roots[0], 1, &moments[0, j])
     return np.asarray(moments)
 
 
-def column_sweep(lane, double[::1] coefficients, double[::1] image):
+def row_products(matrix, const int64_t[::1] chosen, const double[::1] vector, double[::1] out):
+    """Each chosen row's product with the vector."""
+    cdef Matrix x = open_matrix(matrix), one
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(chosen.shape[0]):
+            one, out[j] = span(x, chosen[j], 1), 0
+            multiply[double](GATHER, &one, <double*> &vector[0], 1, &out[j])
+
+
+def column_sweep(lane, const double[::1] gradient, double[::1] coefficients, real[::1] image):
     """A sweep over a lane's weighted columns A, with the intercept kept optimal.
 
     Columns that gained more than the average for their length are then visited again while they
@@ -140,14 +157,14 @@ def column_sweep(lane, double[::1] coefficients, double[::1] image):
     `image` is A·step plus the intercept's share, and is kept so. The intercept is the last of
     `coefficients`. Returns Σ curvature·change² over the first visits: how far from done it began.
     """
-    cdef Matrix x = open_matrix(lane.columns), one
-    cdef const double[::1] roots = lane.roots, gradient = lane.gradient
+    cdef Matrix x = open_matrix(lane.matrix), one
+    cdef const double[::1] roots = lane.roots
     cdef const double[::1] means = lane.means, curvatures = lane.curvatures
     cdef const double[:, ::1] penalty = lane.penalty
     cdef int64_t[::1] queue = np.arange(x.n_rows, dtype=np.int64)
     cdef double[::1] gains = lane.gains
     cdef double inverse = lane.inverse_total, shift = gradient[x.n_rows], moved, slope, change
-    cdef double worthwhile = -1, work = 0, sweep = x.indptr[x.n_rows] + VISIT * x.n_rows
+    cdef double worthwhile = -1, work = 0, sweep = row_start(&x, x.n_rows) + VISIT * x.n_rows
     cdef Py_ssize_t i, j, n, waiting = x.n_rows, kept
     with nogil:
         for i in range(image.shape[0]):
@@ -159,14 +176,14 @@ def column_sweep(lane, double[::1] coefficients, double[::1] image):
                 j = queue[n]
                 slope = gradient[j] + means[j] * shift
                 one = span(x, j, 1)
-                multiply[double](GATHER, &one, &image[0], 1, &slope)
+                multiply[real](GATHER, &one, &image[0], 1, &slope)
                 slope = best_coordinate(coefficients[j], slope, curvatures[j], &penalty[j, 0])
                 change = slope - coefficients[j]
                 gains[j] = (curvatures[j] + penalty[j, 1]) * change * change
-                work += x.indptr[j + 1] - x.indptr[j] + VISIT
+                work += row_start(&x, j + 1) - row_start(&x, j) + VISIT
                 if change:
                     coefficients[j] = slope
-                    multiply[double](SCATTER, &one, &image[0], 1, &change)
+                    multiply[real](SCATTER, &one, &image[0], 1, &change)
                     shift -= change * means[j] * inverse
             if worthwhile < 0:
                 moved += total(&gains[0], x.n_rows)
@@ -174,7 +191,7 @@ def column_sweep(lane, double[::1] coefficients, double[::1] image):
             kept = 0
             for n in range(waiting):
                 j = queue[kept] = queue[n]
-                kept += gains[j] > worthwhile * (x.indptr[j + 1] - x.indptr[j] + VISIT)
+                kept += gains[j] > worthwhile * (row_start(&x, j + 1) - row_start(&x, j) + VISIT)
             waiting = kept
         coefficients[x.n_rows] += shift
         for i in range(image.shape[0]):
@@ -204,7 +221,7 @@ def gram_sweeps(
 
 
 def pin(double[:, ::1] factor, Py_ssize_t j):
-    """Uncouple variable `j` in an upper Cholesky factor, by rotating its row into the later ones."""
+    """Uncouple variable `j` in an upper Cholesky factor, by rotating its row into the rest."""
     cdef double[::1] row = factor[j].copy()
     cdef Py_ssize_t i, k
     cdef double length, cosine, sine, kept

@@ -194,6 +194,18 @@ def copy_transposed(matrix, Py_ssize_t first_row, int64_t[::1] cursors, target):
                     (<float*> out.values)[at] = <float> row.values[e]
 
 
+def transpose_dense(const real[:, ::1] values, float[:, :] out):
+    """In tiles, so that both orders stay in cache."""
+    cdef Py_ssize_t top, i, j
+    cdef float* line
+    with nogil:
+        for top in range(0, values.shape[0], 32):
+            for j in range(values.shape[1]):
+                line = &out[j, 0]
+                for i in range(top, min(top + 32, values.shape[0])):
+                    line[i] = <float> values[i, j]
+
+
 cdef inline void add_outer(
     Doubles row, Py_ssize_t length, const double* w, Py_ssize_t lanes, double* out, Py_ssize_t last
 ) noexcept nogil:

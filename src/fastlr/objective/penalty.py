@@ -7,6 +7,7 @@ import numpy as np
 
 from fastlr.support.lazy import cached_property
 
+EPSILON = float(np.finfo(float).eps)
 # The columns of a penalty's `table`.
 L1, L2, LOWER, UPPER = range(4)
 
@@ -59,7 +60,7 @@ class Penalty:
 
     def take(self, columns: np.ndarray) -> "Penalty":
         parts = self.l1, self.l2, self.lower, self.upper
-        return Penalty(*(part[columns] if np.ndim(part) else part for part in parts))
+        return Penalty(*(part if isinstance(part, float) else part[columns] for part in parts))
 
     def table(self, n_columns: int) -> np.ndarray:
         """l1, l2, lower and upper for each column and, last, for the intercept."""
@@ -143,12 +144,20 @@ class Penalty:
             shortfall += dots(V, best) - self.value(best)
         return np.maximum(shortfall, 0)
 
+    def eagerness(self, V: np.ndarray) -> np.ndarray:
+        """The pull V over what it takes to leave zero."""
+        return abs(V) / np.where(self.l1 > 0, self.l1, np.inf)
+
+    def feasible_share(self, V: np.ndarray) -> Any:
+        """The share of V, in each lane, whose conjugate is finite whatever the rounding."""
+        return 1.0 if self.has_l2 else 1 / np.maximum(self.reach(V) * (1 + 8 * EPSILON), 1)
+
     def reach(self, V: np.ndarray) -> np.ndarray:
         """By what factor V must shrink in each lane for its conjugate to be finite."""
         if self.bounded:
             V = np.where(np.isinf(np.where(V > 0, self.upper, self.lower)), V, 0)
-        if np.ndim(self.l1):
-            return abs(V / np.where(self.l1 > 0, self.l1, np.inf)).max(axis=0, initial=0)
+        if not isinstance(self.l1, float):
+            return self.eagerness(V).max(axis=0, initial=0)
         return np.maximum(V.max(axis=0, initial=0), -V.min(axis=0, initial=0)) / self.l1
 
 

@@ -10,14 +10,15 @@ import numpy as np
 
 from fastlr.data import passes
 from fastlr.data.design import Design, MemoryDesign
-from fastlr.objective.penalty import Penalty, dots
+from fastlr.objective.penalty import EPSILON, Penalty, dots
 from fastlr.support.lazy import cached_property
 
-EPSILON = float(np.finfo(float).eps)
 # What rounding may hide of a relative gap; added to each, so that none is understated.
 GAP_FLOOR = 8 * EPSILON
 # Intercepts this near their optimum meet the dual's constraint to rounding.
 NO_STEP = 1e-11
+# With more classes, their coupling is dear, and waits until it is wanted.
+FEW_CLASSES = 16
 
 
 @dataclass(eq=False)
@@ -27,6 +28,7 @@ class Problem:
     penalty: Penalty
     fit_intercept: bool = True
     seed: int = 0  # of the order in which a method visits the rows
+    rough: bool = False  # whether it only approximates the real one, so that gaps may be estimates
 
     @property
     def memory(self) -> MemoryDesign:
@@ -64,15 +66,25 @@ class Problem:
             moments = 1 if self.design.shape.ones else 2
         else:
             moments = int(order and self.fit_intercept and not self.softmax)
+        coupled = self.softmax and coefficients.shape[1] <= FEW_CLASSES and not self.rough
         totals, coupling, gradient, *sums = self.design.total(
-            passes.derivatives, self.C, coefficients, self.softmax, moments
+            passes.derivatives, self.C, coefficients, coupled, moments
         )
         if not self.fit_intercept:
             gradient[-1] = 0
-        loss, odds = self.merge(totals[0]), self.merge(totals[1])
-        curvature = coupling if self.softmax else totals[2]
-        objective = loss + self.merge(self.penalty.value(coefficients[:-1]))
-        return Point(self, coefficients, objective, loss, odds, gradient, curvature, sums, order)
+        loss = self.merge(totals[0])
+        return Point(
+            self,
+            coefficients,
+            objective=loss + self.merge(self.penalty.value(coefficients[:-1])),
+            loss=loss,
+            odds=self.merge(totals[1]),
+            gradient=gradient,
+            curvature=totals[2],
+            coupling=coupling,
+            moments=sums,
+            order=order,
+        )
 
     def hessian_product(self, point: "Point", direction: np.ndarray) -> np.ndarray:
         """The loss's Hessian times `direction`, in one pass."""
@@ -123,25 +135,40 @@ class Point:
     loss: np.ndarray
     odds: np.ndarray
     gradient: np.ndarray  # of the loss alone
-    curvature: np.ndarray  # Σ h for h = C·weight·p·(1 − p); under softmax, Σ C·weight·pₖ·pₗ
+    curvature: np.ndarray  # Σ h for h = C·weight·p·(1 − p)
+    coupling: np.ndarray  # Σ C·weight·pₖ·pₗ for a few classes; otherwise empty
     moments: list[np.ndarray]  # [X 1]ᵀh first and, at order 2, (X²)ᵀh last
     order: int
+
+    def decrease(self, step: np.ndarray) -> np.ndarray:
+        """What the step promises to first order. For Newton's step, the decrement."""
+        change = self.problem.penalty.change(self.coefficients[:-1], step[:-1])
+        return -self.problem.dots(self.gradient, step) - self.problem.merge(change)
 
     @cached_property
     def intercept_step(self) -> np.ndarray:
         """Newton's step for the intercepts alone."""
-        slope = self.gradient[-1]
+        return self.intercept_step_for(self.gradient[-1])
+
+    def intercept_step_for(self, slope: np.ndarray) -> np.ndarray:
         if not self.problem.fit_intercept:
             return np.zeros_like(slope)
         if not self.problem.softmax:
             return -slope / self.curvature
-        hessian = -self.curvature
+        return -np.linalg.solve(self._intercepts_hessian, slope)
+
+    @cached_property
+    def _intercepts_hessian(self) -> np.ndarray:
+        hessian = -self.coupling
+        if not len(hessian):
+            problem, task = self.problem, passes.intercepts_coupling
+            hessian = -problem.design.total(task, problem.C, self.coefficients)[0]
         np.fill_diagonal(hessian, 0)
         diagonal = -hessian.sum(axis=1)
         # Only differences matter, so the class with most curvature stays where it is.
         diagonal[diagonal.argmax()] *= 2
         np.fill_diagonal(hessian, diagonal * (1 + 1e-13))
-        return -np.linalg.solve(hessian, slope)
+        return hessian
 
     @cached_property
     def gap(self) -> np.ndarray:
@@ -151,9 +178,13 @@ class Point:
         the residuals sum to zero, then drawn towards the labels until it is feasible. The gap is
         the penalty's Fenchel-Young gap plus Σ KL(dual ‖ p), which χ² or convexity bounds.
         """
-        problem, penalty, step = self.problem, self.problem.penalty, self.intercept_step
+        problem, penalty = self.problem, self.problem.penalty
         if not penalty.certifiable:
             return np.full_like(self.objective, np.inf)
+        if problem.rough:
+            gap = penalty.fenchel_young(self.coefficients[:-1], -self.gradient[:-1])
+            return problem.merge(gap + self.gradient[-1] ** 2 / self.curvature) / self.objective
+        step = self.intercept_step
         longest = np.ptp(step, keepdims=True) if problem.softmax else abs(step)
         farthest = longest.max()
         # A longer step could take a probability out of [0, 1]. Then only the gap of 1 holds.
@@ -161,9 +192,10 @@ class Point:
         V = -self.gradient[:-1] if farthest <= NO_STEP else self._pull(step)
         gap = abs(problem.merge(step * self.gradient[-1]))
         if not penalty.has_l2:
-            reach = penalty.reach(V) * (1 + 4 * EPSILON)
-            cut = 1 - 1 / np.maximum(reach.max(keepdims=True) if problem.softmax else reach, 1)
-            V *= 1 - cut * (1 + 4 * EPSILON)
+            share = penalty.feasible_share(V)
+            share = share.min(keepdims=True) if problem.softmax else share
+            V *= share
+            cut = 1 - share
             gap += np.minimum(cut * self.loss, gap + 2 * cut**2 * np.minimum(self.odds, 1e300))
         gap += problem.merge(penalty.fenchel_young(self.coefficients[:-1], V))
         gap = gap / self.objective + GAP_FLOOR

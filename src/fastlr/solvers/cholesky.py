@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
+from fastlr.kernels import core
 from fastlr.objective.penalty import L1
 from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import costs
-from fastlr.solvers.descent import Damping, decrease, descend, with_exact_intercepts
-from fastlr.solvers.progress import Progress
+from fastlr.solvers.descent import Damping, descend, with_exact_intercepts
+from fastlr.solvers.progress import ROUNDING, Progress
 from fastlr.solvers.quadratic import Quadratic
 
 # A sampled Hessian that delivers outside this share of its promise has missed something.
@@ -23,7 +24,25 @@ HELD_BACK, NOISE = 0.01, 1e-18
 
 
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
-    return with_exact_intercepts(descend(problem.evaluate(start), progress, CholeskyStep(progress)))
+    if not (costs.is_tiny(problem) and progress.stop.max_iter is None):
+        point = problem.evaluate(start)
+    else:
+        point, solved = _head_start(problem, start.copy(), progress)
+        if solved:
+            return point.coefficients
+    return with_exact_intercepts(descend(point, progress, CholeskyStep(progress)))
+
+
+def _head_start(problem: Problem, W: np.ndarray, progress: Progress) -> tuple[Point, bool]:
+    """The plain steps are taken in compiled code. Only where they end is the gap worked out."""
+    size = len(W) - 1 + problem.fit_intercept
+    block, ridge = problem.memory.block, problem.penalty.ridge
+    records, ended = core.newton_steps(block, problem.C, ridge, size, W, ROUNDING)
+    point = problem.evaluate(W, order=0)
+    progress.replay(records if ended else records[:-1], point)
+    solved = ended and point.gap[0] <= progress.stop.tol
+    progress.close(np.array([solved]))
+    return point, solved
 
 
 def limit(problem: Problem) -> str | None:
@@ -48,7 +67,7 @@ class CholeskyStep:
         model = point, point.gradient, point.coefficients, self.progress.pending
         damping = self.damping(point, taken)
         step = minimise(hessians if damping is None else hessians.copy(), *model, damping)
-        if damping is not None and self.progress.rests_on(point, decrease(point, step)).any():
+        if damping is not None and self.progress.rests_on(point, step).any():
             step = minimise(hessians, *model)
         if self.stride > 1:
             flat = step.reshape(-1, len(hessians))

@@ -1,6 +1,7 @@
 """The proximal Newton step by coordinate descent (Yuan, Ho and Lin 2012)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,6 @@ from fastlr.kernels import core
 from fastlr.objective.penalty import LOWER, UPPER
 from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import cholesky, costs
-from fastlr.solvers.descent import decrease
 from fastlr.solvers.preconditioner import CANCELLED
 from fastlr.solvers.progress import Progress
 
@@ -24,32 +24,44 @@ RADIUS = 2.0
 GROW, SHRINK = 1.3, 1 / 3  # after a full step, and after one that the line search cut
 
 
-class Lane:
+class Columns:
+    """Some columns, times the roots of the rows' curvature: all that sweeps need of the Hessian."""
+
+    def __init__(self, problem: Problem, chosen: np.ndarray, curvature: np.ndarray) -> None:
+        source, roots = problem.memory.block.matrix.transposed, np.sqrt(curvature)
+        if source.indptr is None:
+            values = np.empty((len(chosen), len(roots)), np.float32)
+            matrix = replace(source, n_rows=len(chosen), values=values)
+        else:
+            matrix = Matrix.allocate(source.lengths[chosen], len(roots), np.float32, source.n_jobs)
+        parts = matrix.each(lambda j: core.weigh_columns(source, chosen[j], roots, matrix[j]))
+        self.matrix, self.roots, (self.means, squares) = matrix, roots, np.hstack(parts)
+        self.inverse_total = problem.fit_intercept / curvature.sum()
+        centred = squares - self.means * (self.means * self.inverse_total)
+        self.curvatures = np.maximum(centred, CANCELLED * squares)
+        self.penalty = problem.penalty.take(chosen).table(len(chosen))
+        self.gains = np.empty(len(chosen))
+
+
+class Lane(Columns):
     """One lane's model, on the columns that are not zero or want to leave it."""
 
     def __init__(
         self, point: Point, k: int, moving: np.ndarray, curvature: np.ndarray, radius: float
     ) -> None:
-        problem = point.problem
-        transposed, chosen = problem.memory.block.matrix.transposed, np.flatnonzero(moving)
-        lengths = transposed.lengths[chosen]
+        super().__init__(point.problem, chosen := np.flatnonzero(moving), curvature)
         self.places = np.append(chosen, len(moving)), k
-        self.roots = roots = np.sqrt(curvature)
-        self.columns = columns = Matrix.allocate(lengths, len(roots), np.float32, transposed.n_jobs)
-        parts = columns.each(lambda j: core.weigh_columns(transposed, chosen[j], roots, columns[j]))
-        means, squares = np.hstack(parts)
-        self.means, self.inverse_total = means, problem.fit_intercept / curvature.sum()
-        centred = squares - means * (means * self.inverse_total)
-        self.curvatures = np.maximum(centred, CANCELLED * squares)
         self.gradient, self.start = point.gradient[self.places], point.coefficients[self.places]
-        self.coefficients, self.gains = self.start.copy(), np.empty(len(chosen))
-        self.penalty = table = problem.penalty.take(chosen).table(len(chosen))
-        reach = radius * np.sqrt((lengths + 1e-300) / (transposed.norms[chosen] + 1e-300))
-        table[:-1, LOWER] = np.maximum(table[:-1, LOWER], self.start[:-1] - reach)
-        table[:-1, UPPER] = np.minimum(table[:-1, UPPER], self.start[:-1] + reach)
+        self.coefficients = self.start.copy()
+        source, table = point.problem.memory.block.matrix.transposed, self.penalty[:-1]
+        reach = radius * np.sqrt(
+            (source.lengths[chosen] + 1e-300) / (source.norms[chosen] + 1e-300)
+        )
+        table[:, LOWER] = np.maximum(table[:, LOWER], self.start[:-1] - reach)
+        table[:, UPPER] = np.minimum(table[:, UPPER], self.start[:-1] + reach)
 
     def sweep(self, image: np.ndarray) -> float:
-        return core.column_sweep(self, self.coefficients, image)
+        return core.column_sweep(self, self.gradient, self.coefficients, image)
 
 
 class CoordinateStep:
@@ -78,7 +90,7 @@ class CoordinateStep:
         if problem.softmax:
             step[:-1] -= problem.penalty.common_part(point.coefficients[:-1] + step[:-1])
         # Sweeps are blind to columns that must move together, so their last word is not taken.
-        return None if self.progress.rests_on(point, decrease(point, step)).any() else step
+        return None if self.progress.rests_on(point, step).any() else step
 
     def _sweep(self, point: Point) -> tuple[np.ndarray, np.ndarray, int]:
         """The step, each column's gain when the sweeps ran out, and the entries in a sweep."""
@@ -98,7 +110,7 @@ class CoordinateStep:
             for lane in lanes:
                 step[lane.places] = lane.coefficients - lane.start
                 unsolved[lane.places[0][:-1]] += 0 if solved else lane.gains
-                entries += lane.columns.nnz
+                entries += lane.matrix.nnz
         return step, unsolved, entries
 
 

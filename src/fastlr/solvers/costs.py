@@ -6,7 +6,10 @@ tests the choices.
 
 from math import inf
 
-from fastlr.data.design import Shape
+import numpy as np
+
+from fastlr.data.design import MemoryDesign, Shape
+from fastlr.data.matrix import Matrix
 from fastlr.objective.problem import Problem
 
 # One coefficient's part in the vector arithmetic around a pass.
@@ -25,11 +28,18 @@ MOST_HESSIAN_CELLS = 5000**2
 ROWS_PER_VARIABLE = 400
 # A problem is small if a step takes this long, or if it has this few numbers.
 SMALL_STEP, SMALL_DATA = 1_000_000, 30_000
+# It is tiny if a step in plain loops takes this long.
+TINY_STEP = 500_000
+
+# The largest squared norm of a row that the methods in float32 can work with.
+LARGEST_NORM = 1e24
 
 # A Cholesky step that costs no more than this many passes beats any iterative one.
 CHEAP_CHOLESKY = 12
 # With more rows than columns, the dual's epochs grow with C·|x|²·p·(1 − p); past this, Newton wins.
 STIFF = 2
+# Below this mean of C·weight·|x|², the dual starts from the base rates, which may already do.
+SOFT = 0.003
 # Epochs that the dual may still need before Newton is the better bet, on tall and on wide data.
 TALL_PATIENCE, WIDE_PATIENCE = 30, 300
 # Steps of Cholesky's method in a whole fit: no method is given longer than they would take.
@@ -41,6 +51,12 @@ BLOCK_PATIENCE = 1000
 # A working set with this share of the entries is not copied out, if each coefficient has this
 # many entries.
 MOST_OF_THE_ENTRIES, ENTRIES_PER_COEFFICIENT = 0.7, 20
+# Up to this many dense columns, of this many rows each, their Gram matrix costs less than sweeps.
+GRAM_COLUMNS, GRAM_ROWS_PER_COLUMN = 250, 4
+# A pruned cell costs this many full ones, and this many columns' worth beside its own.
+PRUNED_CELL_COST, PRUNED_CELL_OVERHEAD = 2.5, 100
+# Principal axes repay their cost up to this many columns for each class, with this many rows each.
+TURNED_COLUMNS_PER_CLASS, TURNED_ROWS_PER_COLUMN = 150, 3
 # Labels that share a pass. Methods that visit rows or columns one by one take fewer, so that
 # groups can run side by side and those that converge early stop early.
 LANES_PER_GROUP, LANES_PER_SERIAL_GROUP = 32, 16
@@ -81,6 +97,38 @@ def cholesky_step(problem: Problem) -> float:
 
 def cholesky_in_passes(problem: Problem) -> float:
     return cholesky_step(problem) / one_pass(problem.design.shape)
+
+
+def gram_pays(columns: Matrix) -> bool:
+    most = min(GRAM_COLUMNS, columns.n_columns / GRAM_ROWS_PER_COLUMN)
+    return columns.indptr is None and 0 < columns.n_rows <= most
+
+
+def prunes(problem: Problem) -> bool:
+    """Whether Newton's method works on a float32 copy of the rows, with a pruned Hessian."""
+    design, shape = problem.design, problem.design.shape
+    if not (shape.dense and shape.softmax and problem.penalty.ridge and shape.n_columns):
+        return False
+    if not isinstance(design, MemoryDesign):
+        return False
+    cost = problem.C * np.add(*design.label_weights).max()
+    return max(design.block.matrix.norms.max(), cost**2, cost**-2) < LARGEST_NORM
+
+
+def pruning_pays(density: float, n_columns: int) -> bool:
+    return density * (PRUNED_CELL_COST + PRUNED_CELL_OVERHEAD / n_columns) < 1
+
+
+def turning_pays(shape: Shape) -> bool:
+    most = min(TURNED_COLUMNS_PER_CLASS * shape.n_lanes, shape.n_rows / TURNED_ROWS_PER_COLUMN)
+    return shape.n_columns <= most
+
+
+def is_tiny(problem: Problem) -> bool:
+    """Whether it is one plain lane, and so small that Python would take most of each step."""
+    shape, plain = problem.design.shape, isinstance(problem.design, MemoryDesign)
+    plain = plain and shape.n_lanes == 1 and problem.penalty.ridge > 0 and shape.n_columns > 0
+    return plain and shape.nnz**2 / shape.n_rows + shape.n_columns**3 / 3 + shape.work <= TINY_STEP
 
 
 def is_small(problem: Problem) -> bool:

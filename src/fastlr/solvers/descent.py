@@ -26,13 +26,18 @@ Steps = Callable[[Progress], Direction]
 # Armijo's share of the promised decrease that a step must deliver.
 SUFFICIENT = 0.01
 MOST_HALVINGS = 60
+# The objective is never negative, so a step is first cut to promise at most this many times it.
+# From equal odds on many classes, Newton's step is several times too long.
+MOST_PROMISED = 2.5
 # Newton's step for an intercept leaves an error of about its square.
 LAST_INTERCEPT_STEP = 1e-6
+# Within this of each other, intercepts have much the same Hessian.
+NEAR_INTERCEPTS = 0.02
 # With the loss below this share of the rows' cost, an unpenalised fit looks for separation.
 VANISHED = 1e-7
 # A step cut below the first share starts damping at the second. Each further one multiplies it by
 # the square of the factor, and each full step divides it by the factor.
-CUT_SHORT, FIRST_DAMPING, DAMPING_FACTOR = 0.2, 1e-4, 10
+CUT_SHORT, FIRST_DAMPING, DAMPING_FACTOR = 0.03, 1e-4, 10
 
 
 class Damping:
@@ -62,8 +67,6 @@ class Damping:
 
 
 def descend(point: Point, progress: Progress, direction: Direction) -> Point:
-    if direction.order == 2 > point.order:
-        point = point.problem.evaluate(point.coefficients, order=2)
     progress.start(point.objective, point.gap)
     taken = np.ones(progress.size)
     while not progress.finished and (step := direction(point, taken)) is not None:
@@ -71,7 +74,7 @@ def descend(point: Point, progress: Progress, direction: Direction) -> Point:
             step *= progress.pending
         if point.problem.softmax:
             _drop_common_part(point.problem.penalty, step)
-        promised = decrease(point, step)
+        promised = point.decrease(step)
         decrement = abs(promised) / point.objective
         point, taken = line_search(point, step, promised, direction.order)
         advance(progress, point, step, decrement)
@@ -88,7 +91,7 @@ def _drop_common_part(penalty: Penalty, step: np.ndarray) -> None:
 def advance(progress: Progress, point: Point, step: np.ndarray, decrement: np.ndarray) -> None:
     """Note an iteration, and give up on problems whose classes the coefficients now separate."""
     problem, rounding = point.problem, np.zeros(progress.size)
-    if (doubted := progress.rests_on(point, decrement * point.objective)).any():
+    if (doubted := progress.rests_on(point) & (decrement <= progress.at_a_stall)).any():
         gains, rounding = _column_by_column(point)
         # A step that failed promises little too. No true decrement is below one column's own.
         decrement = np.where(doubted, np.maximum(decrement, gains), decrement)
@@ -112,19 +115,14 @@ def _column_by_column(point: Point) -> tuple[np.ndarray, np.ndarray]:
     return problem.merge(gains.max(axis=0, initial=0)) / point.objective, GAP_FLOOR * terms
 
 
-def decrease(point: Point, step: np.ndarray) -> np.ndarray:
-    """The decrease that the step promises to first order. For Newton's step, the decrement."""
-    problem, change = point.problem, point.problem.penalty.change
-    slope = problem.dots(point.gradient, step)
-    return -slope - problem.merge(change(point.coefficients[:-1], step[:-1]))
-
-
 def line_search(
     point: Point, step: np.ndarray, promised: np.ndarray, order: int = 1
 ) -> tuple[Point, np.ndarray]:
     """Backtrack by interpolation, each problem on its own. Also gives the share taken."""
     problem, size = point.problem, np.ones_like(promised)
-    coefficients = point.coefficients + step
+    if (promised > (most := MOST_PROMISED * point.objective)).any():
+        size = most / np.maximum(promised, most)
+    coefficients = point.coefficients + (step if size.min() == 1 else size * step)
     for _ in range(MOST_HALVINGS):
         if problem.penalty.bounded:  # rounding may overshoot a bound
             coefficients[:-1] = problem.penalty.clip(coefficients[:-1])
@@ -140,18 +138,23 @@ def line_search(
     return problem.evaluate(np.where(good, coefficients, point.coefficients), order), size * good
 
 
-def best_intercepts(frozen: Design, C: float) -> tuple[np.ndarray, np.ndarray]:
-    """The exact intercepts of a design with no columns, and the loss there, rounded up."""
+def best_intercepts(
+    frozen: Design, C: float, near: Point | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The exact intercepts of a design with no columns, and the loss there, rounded up.
+
+    The Hessian of a point that is very `near` saves forming another.
+    """
     point = Problem(frozen, C, Penalty()).evaluate(np.zeros((1, frozen.shape.n_lanes)), 0)
     for _ in range(200):
-        step = point.intercept_step[None]
+        step = (near or point).intercept_step_for(point.gradient[-1])[None]
         if abs(step).max() <= LAST_INTERCEPT_STEP:
             return point.coefficients[0] + step[0], point.loss
         # Far in a tail the curvature vanishes: at most double the distance gone so far.
         reach = 4 + abs(point.coefficients).max()
         longest = abs(step).max(keepdims=True) if frozen.shape.softmax else abs(step)
         step = step * (reach / np.maximum(longest, reach))
-        point, _ = line_search(point, step, decrease(point, step), order=0)
+        point, _ = line_search(point, step, point.decrease(step), order=0)
     return point.coefficients[0], point.loss
 
 
@@ -163,6 +166,11 @@ def with_exact_intercepts(point: Point) -> np.ndarray:
     problem, coefficients, step = point.problem, point.coefficients.copy(), point.intercept_step
     if abs(step).max() > LAST_INTERCEPT_STEP:
         coefficients[-1] += step * (abs(step).max() < 0.1)
-        step, _ = best_intercepts(problem.design.frozen(coefficients.copy()), problem.C)
+        near = (
+            point
+            if abs(step).max() < NEAR_INTERCEPTS and not len(point.coupling) and problem.softmax
+            else None
+        )
+        step, _ = best_intercepts(problem.design.frozen(coefficients.copy()), problem.C, near)
     coefficients[-1] += step
     return coefficients

@@ -6,6 +6,7 @@ Epochs estimate the gap for free, so a certificate is paid for only when it is l
 import numpy as np
 
 from fastlr.objective.problem import Problem
+from fastlr.solvers import costs
 from fastlr.solvers.dual_state import DUAL_GAP_FLOOR, Certificate, Duals
 from fastlr.solvers.progress import Progress
 
@@ -13,13 +14,12 @@ from fastlr.solvers.progress import Progress
 # are rebuilt from the duals.
 FLOAT32_REACH = 1e-8
 MOST_EPOCHS = 40  # between two certificates
-LARGEST_NORM = 1e24  # of a row, squared, that float32 can work with
 
 
 def limit(problem: Problem) -> str | None:
     if problem.penalty.ridge != 1:
         return "needs a plain L2 penalty, the same for every column and with no bounds"
-    if problem.memory.block.matrix.norms.max() > LARGEST_NORM:
+    if problem.memory.block.matrix.norms.max() > costs.LARGEST_NORM:
         return "cannot hold values as large as these"
     return None
 
@@ -28,16 +28,21 @@ def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray
     """Hands over once it seems that more further epochs are needed than its patience."""
     duals, best, patience = Duals(problem), Certificate(problem, start), progress.patience
     warm = bool(np.vdot(start[:-1], start[:-1]))
-    if warm:
-        duals.logits = best.offer(start)
-        duals.rebase(best.bound(duals.logits, duals.residuals), start[-1])
-    else:
+    soft = problem.C * problem.memory.block.row_weights @ problem.memory.block.matrix.norms
+    soft = soft <= costs.SOFT * problem.design.shape.n_rows
+    if not warm:
         duals.start_at_labels(start)
-        best.offer(start, duals.margins)
+    if warm or soft:
+        duals.logits = best.offer(start, None if warm else duals.margins)
+        duals.rebase(best.bound(duals.logits, duals.residuals), start[-1])
+    if soft or not warm:
+        best.offer(
+            duals.base.copy() if soft else start, duals.margins.copy() if soft else duals.margins
+        )
     progress.start(best.objective, best.gap)
 
     target = max(progress.target, DUAL_GAP_FLOOR)
-    bias, base_gap, fewest = 1.0, _worst(best.gap, progress), 1 if warm else 2
+    bias, base_gap, fewest = 1.0, _worst(best.gap, progress), 1 if warm or soft else 2
     while not progress.finished:
         before, aim = _worst(best.gap, progress), max(target, FLOAT32_REACH * base_gap)
         most = min(MOST_EPOCHS, progress.stop.max_iter or MOST_EPOCHS)

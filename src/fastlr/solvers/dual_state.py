@@ -76,7 +76,7 @@ class Duals:
     def rebase(self, coefficients: np.ndarray, intercepts: np.ndarray) -> None:
         """Count changes from these coefficients, which must be those of the present residuals."""
         coefficients[-1] = intercepts
-        self._reset(coefficients, self.block.matrix.margins(coefficients, self.block.offsets))
+        self._reset(coefficients, self.design.margins(coefficients))
 
     def _reset(self, base: np.ndarray, margins: np.ndarray) -> None:
         self.base, self.margins = base, margins
@@ -138,7 +138,7 @@ class Certificate:
     def offer(self, coefficients: np.ndarray, margins: np.ndarray | None = None) -> np.ndarray:
         """Make the intercepts exact, in place, and keep what is better. Returns the margins."""
         if margins is None:
-            margins = self.block.matrix.margins(coefficients, self.block.offsets)
+            margins = self.design.margins(coefficients)
         if self.problem.fit_intercept:
             shift, loss = self._centre(margins)
             coefficients[-1] += shift

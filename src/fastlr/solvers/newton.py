@@ -10,7 +10,8 @@ import numpy as np
 
 from fastlr.objective.problem import Point, Problem
 from fastlr.solvers import costs
-from fastlr.solvers.descent import Damping, decrease, descend, with_exact_intercepts
+from fastlr.solvers.curvature import Axes, Curvature, Pruned
+from fastlr.solvers.descent import Damping, descend, with_exact_intercepts
 from fastlr.solvers.preconditioner import Preconditioner
 from fastlr.solvers.progress import Progress
 
@@ -20,22 +21,37 @@ MOST_PRODUCTS = 1000
 MOST_ROUNDS = 4
 # The loosest and the tightest that a step's linear system is solved, in the preconditioner's norm.
 LOOSEST, TIGHTEST = 0.25, 1e-4
+LOOSEST_PRUNED = 0.4  # a likeness of the Hessian repays less care
 # Before a step is read as convergence, its residual is brought to this share of the objective:
 # nearly equal columns can hide most of the decrement behind one that is very small.
 THOROUGH = 1e-22
+# The problem in float32 is solved to this share of `tol`, but no further than this gap.
+ROUGH_SHARE, ROUGHEST = 0.8, 1e-8
 
 
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
-    point = problem.evaluate(start, order=2)
-    return with_exact_intercepts(descend(point, progress, NewtonStep(progress)))
+    if not costs.prunes(problem):
+        point = problem.evaluate(start, order=2)
+        return with_exact_intercepts(descend(point, progress, NewtonStep(progress)))
+    # Most of the way is gone in float32. What is left, often nothing, is on the true rows.
+    axes = Axes(problem)
+    stop = progress.stop._replace(tol=max(ROUGH_SHARE * progress.target, ROUGHEST), exact=False)
+    rough = Progress(1, stop, progress.history)
+    rough.hand_over(progress.solver, progress.patience, idle_limit=1)
+    point = descend(
+        axes.problem.evaluate(axes.from_columns(start), 0), rough, NewtonStep(rough, axes)
+    )
+    point = problem.evaluate(axes.to_columns(point.coefficients), order=0)
+    progress.history.records.pop()
+    progress.replay([], point)
+    return with_exact_intercepts(descend(point, progress, NewtonStep(progress, axes)))
 
 
 class NewtonStep:
     """Hands over once a step has taken more Hessian products than its patience."""
 
-    order = 2
-
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, axes: Axes | None = None) -> None:
+        self.axes, self.order = axes, 0 if axes else 2
         self.progress, self.patience = progress, progress.patience
         self.products, self.thorough = 0, False
         self.tails = Damping()
@@ -47,8 +63,10 @@ class NewtonStep:
             return None
         self.thorough, ridge = False, point.problem.penalty.diagonal
         more = self.tails(point, taken)
+        if more is not None and self.axes:
+            more = more.mean(axis=0)  # the same on any axes
         step = self._step(point, ridge if more is None else ridge + more)
-        if self.progress.rests_on(point, decrease(point, step)).any():
+        if self.progress.rests_on(point, step).any():
             self.thorough = True
             step = self._step(point, ridge)
             if self.products > self.patience and costs.cholesky_step(point.problem) < np.inf:
@@ -56,12 +74,18 @@ class NewtonStep:
         return step
 
     def _step(self, point: Point, ridge: Any) -> np.ndarray:
-        penalty = point.problem.penalty
+        problem, penalty = point.problem, point.problem.penalty
+        self.curvature = (
+            Pruned(point, self.axes) if self.axes and not self.thorough else Curvature(point)
+        )
         if not penalty.smooth:
             return self._projected(point, ridge)
         residual = -point.gradient
         residual[:-1] -= penalty.gradient(point.coefficients[:-1])
-        return self._conjugate_gradient(point, residual, Preconditioner(point, ridge))
+        system = Preconditioner(problem, self.curvature.moments, ridge)
+        return self.curvature.restored(
+            self._conjugate_gradient(point, self.curvature.turned(residual), system)
+        )
 
     def _conjugate_gradient(
         self, point: Point, residual: np.ndarray, precondition: Preconditioner
@@ -71,7 +95,8 @@ class NewtonStep:
         search = precondition(residual)
         size = problem.dots(residual, search)
         # Tighter as the optimum nears, which makes the convergence superlinear.
-        aim = size * np.clip(np.sqrt(abs(size) / point.objective), TIGHTEST**2, LOOSEST**2)
+        loosest = LOOSEST_PRUNED if self.axes else LOOSEST
+        aim = size * np.clip(np.sqrt(abs(size) / point.objective), TIGHTEST**2, loosest**2)
         if not problem.penalty.smooth:
             aim = np.maximum(aim, size * np.minimum(self.progress.sufficient(point), LOOSEST**2))
         if self.thorough:
@@ -81,7 +106,7 @@ class NewtonStep:
         most = min(self.patience, MOST_PRODUCTS)
         going = self.progress.pending & (size > 0)
         while going.any() and self.products <= most:
-            product = self._product(point, search, precondition)
+            product = self._product(search, precondition)
             curvature = problem.dots(search, product)
             going &= curvature > 0
             length = _ratio(size, curvature, going)
@@ -95,9 +120,9 @@ class NewtonStep:
             search += scaled
         return step
 
-    def _product(self, point: Point, direction: np.ndarray, system: Preconditioner) -> np.ndarray:
+    def _product(self, direction: np.ndarray, system: Preconditioner) -> np.ndarray:
         self.products += 1
-        product = point.problem.hessian_product(point, direction)
+        product = self.curvature.times(direction)
         product[:-1] += system.ridge * direction[:-1]
         if system.free is not None:
             product[:-1] *= system.free
@@ -106,22 +131,25 @@ class NewtonStep:
     def _projected(self, point: Point, ridge: Any) -> np.ndarray:
         """Newton's step in the box where the penalty is smooth and the objective first falls."""
         problem, penalty, W = point.problem, point.problem.penalty, point.coefficients[:-1]
+        moments = self.curvature.moments
         up, down = penalty.rates(W, point.gradient[:-1])
         downhill = np.vstack([np.maximum(up, 0) - np.maximum(down, 0), -point.gradient[-1]])
         floor, ceiling = (wall - W for wall in penalty.orthant(W, downhill[:-1]))
         free = (downhill[:-1] != 0) | np.isclose(up, -down, rtol=1e-9, atol=0)
-        ridge = ridge + (not self.thorough) * self.damping * Preconditioner.diagonal(point)
+        ridge = ridge + (not self.thorough) * self.damping * Preconditioner.diagonal(moments)
         step = np.zeros(downhill.shape)
 
         def model(step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """The quadratic model's value, and its negative gradient."""
-            product = self._product(point, step, Preconditioner(point, ridge))
+            product = self._product(step, Preconditioner(problem, moments, ridge))
             return problem.dots(step, 0.5 * product - downhill), downhill - product
 
         value, residual = np.zeros_like(point.objective), downhill.copy()
         for turn in range(MOST_ROUNDS):
             residual[:-1] *= free
-            more = self._conjugate_gradient(point, residual, Preconditioner(point, ridge, free))
+            more = self._conjugate_gradient(
+                point, residual, Preconditioner(problem, moments, ridge, free)
+            )
             if ((step + more)[:-1] == np.clip((step + more)[:-1], floor, ceiling)).all():
                 self.damping /= 2 if turn else 8
                 return step + more
@@ -132,7 +160,7 @@ class NewtonStep:
                 more[:-1] == 0
             )
         self.damping = min(self.damping * (4 if shortened else 0.5), 1.0)
-        return step * (decrease(point, step) > 0)
+        return step * (point.decrease(step) > 0)
 
 
 def _projected_search(

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastlr.objective.penalty import dots
-from fastlr.objective.problem import Point
+from fastlr.objective.problem import Problem
+from fastlr.solvers import costs
 
 # A centred second moment below this share of the raw one is rounding.
 CANCELLED = 1e-12
@@ -20,15 +21,22 @@ class Preconditioner:
     absorb them, the columns' means are put back as a term of rank one.
     """
 
-    def __init__(self, point: Point, ridge: Any, free: np.ndarray | None = None) -> None:
-        problem = point.problem
+    def __init__(
+        self,
+        problem: Problem,
+        moments: list[np.ndarray],
+        ridge: Any,
+        free: np.ndarray | None = None,
+    ) -> None:
         self.ridge, self.free = ridge, free
         # The loss ignores what all classes share, and a smooth penalty wants none of it.
         self.gauge = slice(0 if problem.penalty.smooth else -1, None) if problem.softmax else None
-        self.sums, total = point.moments[0][:-1], point.moments[0][-1]
+        self.sums, total = moments[0][:-1], moments[0][-1]
         self.inverse_total = problem.fit_intercept / total
-        fields = problem.design.fields if problem.fit_intercept else []
-        diagonal = self.diagonal(point)
+        fields = (
+            problem.design.fields if problem.fit_intercept and not costs.prunes(problem) else []
+        )
+        diagonal = self.diagonal(moments)
         for field in fields:
             diagonal[field] = self.sums[field]
         diagonal += ridge
@@ -45,9 +53,9 @@ class Preconditioner:
             self.rank_ones.append((field, shares, weight))
 
     @staticmethod
-    def diagonal(point: Point) -> np.ndarray:
+    def diagonal(moments: list[np.ndarray]) -> np.ndarray:
         """The diagonal of the loss's Hessian once the intercept is eliminated."""
-        sums, squares = point.moments[0], point.moments[-1][:-1]
+        sums, squares = moments[0], moments[-1][:-1]
         return np.maximum(squares - sums[:-1] * (sums[:-1] / sums[-1]), CANCELLED * squares)
 
     def __call__(self, residual: np.ndarray) -> np.ndarray:

@@ -50,10 +50,10 @@ class History:
     started: float = field(default_factory=perf_counter)
     records: list[tuple[str, float, float, float]] = field(default_factory=list)
 
-    def add(self, solver: str, objective: np.ndarray, gap: np.ndarray) -> None:
+    def add(self, solver: str, objective: list[float], gap: list[float]) -> None:
         # The objective is never negative, so a relative gap of 1 always holds.
-        worst, time = min(max(gap.tolist()), 1.0), perf_counter() - self.started
-        self.records.append((solver, sum(objective.tolist()), worst, time))
+        worst, time = min(max(gap), 1.0), perf_counter() - self.started
+        self.records.append((solver, sum(objective), worst, time))
 
 
 class Progress:
@@ -98,22 +98,33 @@ class Progress:
         penalty = point.problem.penalty  # under pure L1 the gap is linear in the error
         return penalty.certifiable * (share if penalty.has_l2 else share**2)
 
-    def rests_on(self, point: Point, promised: np.ndarray) -> np.ndarray:
-        """Where a step that promises this little may be read as convergence, for want of a gap."""
-        wanting = self.pending & (point.gap > self.stop.tol)
-        if not wanting.any():
-            return wanting
+    def rests_on(self, point: Point, step: np.ndarray | None = None) -> np.ndarray:
+        """Where this step, or any small enough, may be read as convergence for want of a gap."""
         idle = [stall.idle > 0 for stall in self._stalls]
-        return wanting & (promised <= np.where(idle, self.at_a_stall, NEGLIGIBLE) * point.objective)
+        if point.problem.penalty.certifiable and not any(idle):
+            return np.zeros(self.size, bool)
+        most = np.where(idle, self.at_a_stall, np.where(point.gap == inf, NEGLIGIBLE, -inf))
+        promised = 0 if step is None else point.decrease(step)
+        return self.pending & (point.gap > self.stop.tol) & (promised <= most * point.objective)
 
     def start(self, objective: np.ndarray, gap: np.ndarray) -> None:
         """Note the point that the method starts from."""
-        if not (self.history.records or objective.max() <= self.stop.worst_start):
-            raise BadStart
+        self._check_start(objective.max())
         self.objective, self.gap = objective, np.where(self.done, self.gap, gap)
         self.close(gap <= self.target)
         if not self.history.records:
-            self.history.add(self.solver, objective, self.gap)
+            self.history.add(self.solver, objective.tolist(), self.gap.tolist())
+
+    def replay(self, records: list[tuple[float, float]], point: Point) -> None:
+        """Note the objectives and estimated gaps of steps taken elsewhere, and where they led."""
+        for objective, gap in [*records, (point.objective[0], point.gap[0])]:
+            self._check_start(objective)
+            self.history.add(self.solver, [objective], [gap])
+        self.objective, self.gap = point.objective, point.gap
+
+    def _check_start(self, objective: float) -> None:
+        if not (self.history.records or objective <= self.stop.worst_start):
+            raise BadStart
 
     def close(self, problems: np.ndarray) -> None:
         """These need no more solving."""
@@ -139,7 +150,7 @@ class Progress:
             self.gap[k], self.done[k] = self._judge(float(gap[k]), decrement, rounding, stall)
             self.pending[k] = not (self.done[k] or stall.is_idle or stall.is_slow)
         self.objective = objective
-        self.history.add(self.solver, objective, self.gap)
+        self.history.add(self.solver, objective.tolist(), self.gap.tolist())
 
     def _judge(
         self, gap: float, decrement: float, rounding: float, stall: "_Stall"

@@ -89,6 +89,8 @@ def _suits_dual(problem: Problem) -> bool:
     shape, norms = problem.design.shape, problem.memory.block.matrix.norms
     if shape.n_columns >= shape.n_rows:
         return True
+    if costs.prunes(problem) and shape.n_rows >= costs.TURNED_ROWS_PER_COLUMN * shape.n_columns:
+        return False  # as quick on one thread, and Newton's method uses them all
     if shape.ones and norms.min() == norms.max():
         return False  # one-hot fields, which Newton's preconditioner all but inverts
     positive, negative = problem.design.label_weights

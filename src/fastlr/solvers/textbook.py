@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlr.objective.penalty import LOWER
 from fastlr.objective.problem import Point, Problem
-from fastlr.solvers.descent import decrease, line_search, with_exact_intercepts
+from fastlr.solvers.descent import line_search, with_exact_intercepts
 from fastlr.solvers.newton import NewtonStep
 from fastlr.solvers.progress import Progress
 
@@ -23,7 +23,7 @@ def gradient_descent(problem: Problem, start: np.ndarray, progress: Progress) ->
         aim = point.coefficients - size * point.gradient
         aim[:-1] = penalty.prox(aim[:-1], size)
         step = aim - point.coefficients
-        before, (point, _) = point, line_search(point, step, decrease(point, step))
+        before, (point, _) = point, line_search(point, step, point.decrease(step))
         step, change = point.coefficients - before.coefficients, point.gradient - before.gradient
         bend = problem.dots(step, change)
         size = np.divide(problem.dots(step, step), bend, out=size, where=bend > 0)
@@ -79,8 +79,7 @@ def _advance(progress: Progress, point: Point) -> None:
     problem, gap, step = point.problem, point.gap, None
     lull = (progress.objective - point.objective <= progress.stop.tol * point.objective).all()
     if lull and not problem.penalty.certifiable:
-        point = problem.evaluate(point.coefficients, order=2)
         step = NewtonStep(progress)(point, np.ones(progress.size))
         assert step is not None
-        gap = abs(decrease(point, step)) / point.objective
+        gap = abs(point.decrease(step)) / point.objective
     progress.advance(point.objective, gap, step=step, all_moved=True)
