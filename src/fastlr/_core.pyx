@@ -75,12 +75,13 @@ cdef Matrix open_matrix(matrix) except *:
 
 
 cdef Labels open_labels(block, double C) except *:
-    cdef Labels y = Labels(block.n_lanes, NULL, NULL, NULL, NULL, C)
+    cdef Labels y = Labels(block.n_lanes, NULL, NULL, NULL, NULL, NULL, C)
     if block.softmax:
         y.classes = <const int32_t*> address(block.targets)
     else:
         y.targets = <const uint8_t*> address(block.targets)
     y.weights = <const double*> address(block.weights)
+    y.cell_weights = <const double*> address(block.cell_weights)
     y.offsets = <const double*> address(block.offsets)
     return y
 

@@ -112,6 +112,7 @@ def _labels(group: Any, default: str) -> None:
     group.add_argument(
         "--label-separator", metavar="SEP", help="a label cell is a list, such as a|b, split at SEP"
     )
+    _columns(group, "--trials", "a column of trials, whose successes the label counts")
     group.add_argument("--weight", metavar="COL", help="a column of row weights")
 
 

@@ -10,7 +10,14 @@ from typing import Any
 from fastlr.cells.names import find_column, folded, matching_columns
 from fastlr.predictor import Predictor
 from fastlr.readers import Source
-from fastlr.readers.header import LABEL_NAMES, column, find_labels, lone_column, named
+from fastlr.readers.header import (
+    LABEL_NAMES,
+    column,
+    find_labels,
+    lone_column,
+    named,
+    trials_columns,
+)
 from fastlr.readers.labelling import separators_for
 from fastlr.readers.rows import Columns
 
@@ -74,7 +81,12 @@ def for_model(
 
     if source.format == "libsvm" and predictor.input == "matrix":
         return source, replace(columns, first_index=predictor.first_index)
-    taken = [*columns.labels, columns.weight, *(predictor.label_columns or LABEL_NAMES)]
+    taken = [
+        *columns.labels,
+        *columns.trials,
+        columns.weight,
+        *(predictor.label_columns or LABEL_NAMES),
+    ]
     others = [name for name in source.columns if name not in taken]
     if predictor.input == "text" and not args.text:
         kinds = {_text_column(source, next(iter(kinds)), others, args.header): "string"}
@@ -106,9 +118,11 @@ def _with_labels(
     given = args.label or (trained if usable or numbered_columns else [])
     text = list(_kinds(predictor, args.text)) if predictor.input == "text" else []
     separators = "" if predictor.task.exclusive else separators_for(predictor.classes)
+    labels = find_labels(source, given, text)
     return replace(
         columns,
-        labels=find_labels(source, given, text),
+        labels=labels,
+        trials=trials_columns(source, args.trials, labels),
         separators=re.escape(args.label_separator or "") or separators,
         weight=args.weight and column(source, args.weight),
     )

@@ -21,7 +21,7 @@ ANSWER_OPTIONS = ("threshold", "fallback", "at_least_one")
 ROLES = ("number", "categorical", "date", "tags", "vector")
 TABLE_OPTIONS = ("table", *ROLES, "cross", "bins", "degree")
 TEXT_OPTIONS = ("ngrams", "min_df")
-COLUMN_OPTIONS = ("label", "label_separator", "text", "drop", "weight", "group", "time")
+COLUMN_OPTIONS = ("label", "label_separator", "text", "drop", "trials", "weight", "group", "time")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ def make_plan(args: Namespace) -> Plan:
         columns = _columns(source, args)
         own = _text_parameters(args) if columns.input == "text" else _table_parameters(source, args)
         parameters |= own | {"n_features": args.n_features}
-    used = {*columns.features, *columns.labels, columns.weight, columns.group, columns.time}
+    used: set[str | None] = {*columns.features, *columns.labels, *columns.trials}
+    used |= {columns.weight, columns.group, columns.time}
     return Plan(
         source=source,
         valid=args.valid and open_source(args.valid, args, [*columns.features, *columns.labels]),

@@ -1,7 +1,7 @@
 """A block of labelled rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,10 @@ class Block:
     weights: np.ndarray | None = None  # float64
     offsets: np.ndarray | None = None  # rows × lanes, float64
     places: np.ndarray | None = None  # float64: the rows' times or keys, by which folds go
+    # Rows × lanes, float64, that multiply `weights`; 0 where a label is not known. Only with
+    # several lanes, and not under softmax.
+    cell_weights: np.ndarray | None = None
+    _: KW_ONLY
     first_row: int = 0  # the number, among all the rows, of the first that it was made from
     # The coefficients last evaluated, and the rows' curvature there.
     _memo: tuple[np.ndarray, np.ndarray] | None = field(default=None, init=False, repr=False)
@@ -40,6 +44,24 @@ class Block:
     def row_weights(self) -> np.ndarray:
         return np.ones(self.n_rows) if self.weights is None else self.weights
 
+    @property
+    def lane_weights(self) -> np.ndarray:
+        """The weight of each row in each lane, or one column for all lanes."""
+        weights = self.row_weights[:, None]
+        return weights if self.cell_weights is None else weights * self.cell_weights
+
+    @property
+    def cells(self) -> np.ndarray:
+        """`cell_weights`, or ones."""
+        shape = self.n_rows, self.n_lanes
+        return np.ones(shape) if self.cell_weights is None else self.cell_weights
+
+    def with_cell_weights(self, weights: np.ndarray) -> "Block":
+        """Those of a single lane are simply the rows'."""
+        if self.n_lanes == 1:
+            return replace(self, weights=self.row_weights * weights[:, 0], cell_weights=None)
+        return replace(self, cell_weights=weights)
+
     @classmethod
     def stack(cls, parts: Sequence["Block"], n_jobs: int | None = None) -> "Block":
         """The rows of whole blocks, as one."""
@@ -54,6 +76,8 @@ class Block:
         whole = cls(matrix, targets, parts[0].n_lanes)
         if any(part.weights is not None for part in parts):
             whole.weights = np.concatenate([part.row_weights for part in parts])
+        if any(part.cell_weights is not None for part in parts):
+            whole.cell_weights = np.concatenate([part.cells for part in parts])
         for name in ("offsets", "places"):
             if getattr(parts[0], name) is not None:
                 setattr(whole, name, np.concatenate([getattr(part, name) for part in parts]))
@@ -67,11 +91,9 @@ class Block:
         return self._rows(self.matrix.take(rows), rows)
 
     def _rows(self, matrix: Matrix, rows: Any) -> "Block":
-        arrays = self.weights, self.offsets, self.places
-        weights, offsets, places = (None if array is None else array[rows] for array in arrays)
-        return Block(
-            matrix, self.targets[rows], self.n_lanes, weights, offsets, places, self.first_row
-        )
+        arrays = self.weights, self.offsets, self.places, self.cell_weights
+        cut: list[Any] = [None if array is None else array[rows] for array in arrays]
+        return Block(matrix, self.targets[rows], self.n_lanes, *cut, first_row=self.first_row)
 
     def counted(self, counts: np.ndarray, copy_below: float = COPY_BELOW) -> "Block":
         """With each row's weight times its count, which may be zero."""
@@ -109,7 +131,10 @@ class Block:
         else:
             targets = self.targets[:, lanes].toarray(order="C")
         offsets = None if self.offsets is None else self.offsets.take(lanes, axis=1)
-        return Block(self.matrix, targets, len(lanes), self.weights, offsets)
+        block = Block(self.matrix, targets, len(lanes), self.weights, offsets)
+        if self.cell_weights is None:
+            return block
+        return block.with_cell_weights(self.cell_weights.take(lanes, axis=1))
 
     def with_margins(self, margins: np.ndarray) -> "Block":
         """No columns, and these margins as offsets: only the intercept is left to fit."""

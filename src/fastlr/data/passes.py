@@ -28,6 +28,9 @@ def label_weights(blocks: Iterable[Block], n_lanes: int) -> Sums:
             counts = np.bincount(targets, weights, n_lanes)
             positive += counts
             negative += counts.sum() - counts
+        elif block.cell_weights is not None:
+            positive += _column_sums(block.cell_weights * targets, block.row_weights)
+            negative += _column_sums(block.cell_weights * (1 - targets), block.row_weights)
         elif weights is None or not isinstance(targets, np.ndarray):
             weights = np.ones(targets.shape[0]) if weights is None else weights
             counts = _column_sums(targets, weights)
@@ -37,6 +40,12 @@ def label_weights(blocks: Iterable[Block], n_lanes: int) -> Sums:
             positive += _column_sums(targets, weights)
             negative += _column_sums(1 - targets, weights)
     return positive, negative
+
+
+def unknown_labels(blocks: Iterable[Block], n_lanes: int) -> Sums:
+    """The number of rows in which each lane's label is not known."""
+    weights = (block.cell_weights for block in blocks if block.cell_weights is not None)
+    return (sum(((each == 0).sum(axis=0) for each in weights), np.zeros(n_lanes)),)
 
 
 def _column_sums(targets: Any, weights: np.ndarray) -> np.ndarray:
@@ -135,8 +144,7 @@ def margin_changes(blocks: Iterable[Block], direction: np.ndarray) -> Sums:
             change = change[np.arange(len(change)), block.targets, None] - change
         else:
             change *= 2.0 * block.targets - 1
-        if block.weights is not None:
-            change = change[block.weights > 0]
+        change *= block.lane_weights > 0
         against -= np.minimum(change, 0).sum(axis=0)
         towards += np.maximum(change, 0).sum(axis=0)
     return against, towards

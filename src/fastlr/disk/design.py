@@ -32,12 +32,15 @@ class Stored(NamedTuple):
 
     def load(self, places: bool = False) -> Block:
         """A pass has no use for the rows' `places`."""
-        indptr, indices, values, targets, weights, offsets = (load() for load in self.arrays[:-1])
+        indptr, indices, values, targets, weights, cell_weights, offsets = (
+            load() for load in self.arrays[:-1]
+        )
         return Block(
             Matrix(self.shape.n_rows, self.shape.n_columns, indptr, indices, values, n_jobs=1),
             targets=targets,
             n_lanes=self.shape.n_lanes,
             weights=weights,
+            cell_weights=cell_weights,
             offsets=offsets,
             places=self.arrays[-1]() if places else None,
             first_row=self.first_row,
@@ -46,7 +49,7 @@ class Stored(NamedTuple):
 
 def _arrays(block: Block) -> list[Any]:
     rows = block.matrix.indptr, block.matrix.indices, block.matrix.values
-    return [*rows, block.targets, block.weights, block.offsets, block.places]
+    return [*rows, block.targets, block.weights, block.cell_weights, block.offsets, block.places]
 
 
 def _store(scratch: Scratch, file: int, block: Block, known: dict[int, Loader]) -> Stored:

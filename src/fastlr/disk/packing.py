@@ -14,6 +14,7 @@ from fastlr.disk.budget import Budget, resident
 from fastlr.disk.design import DiskDesign
 from fastlr.disk.scratch import Scratch
 from fastlr.features.featurizer import Featurizer, Weighted
+from fastlr.labels.counts import raw_weights, with_features
 from fastlr.labels.task import Task
 from fastlr.readers import Source
 from fastlr.readers.files import in_parallel
@@ -38,7 +39,7 @@ def featurizer_batches(
 
     def batches() -> Iterator[Weighted]:
         parts = (
-            Weighted(part.data, part.weights)
+            Weighted(part.data, raw_weights(part.y, part.weights))
             for rows in columns.batches(source, task.classes.tolist())
             for part in _cut(rows, _text_bytes(rows.data) / TEXT_BYTES)
         )
@@ -84,11 +85,13 @@ class Packer:
 
     def _block(self, rows: Rows) -> Block:
         matrix = pack(self.featurizer.transform(rows.data, 1), 1).narrowed()
-        block = self.task.block(self.task.encode(rows.y), matrix, rows.weights)
+        places: np.ndarray | None
         if rows.times is not None:
-            block.places = time_places(rows.times)
+            places = time_places(rows.times)
         elif rows.groups is not None:
-            block.places = group_places(np.asarray(rows.groups))
+            places = group_places(np.asarray(rows.groups))
         else:
-            block.places = self.featurizer.times(rows.data)
-        return block
+            places = self.featurizer.times(rows.data)
+        targets = self.task.encode(rows.y)
+        labels = self.task.block(targets, weights=rows.weights)
+        return with_features(labels, targets, matrix, places)

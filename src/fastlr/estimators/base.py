@@ -14,6 +14,7 @@ from fastlr.estimators import parameters
 from fastlr.estimators.fitted import FittedClassifier
 from fastlr.estimators.splitters import listed_splits
 from fastlr.features.featurizer import Batches, Featurizer
+from fastlr.labels.counts import counted, origins, raw_weights, with_features
 from fastlr.labels.task import Task
 from fastlr.solvers.fit import Fit, Settings
 from fastlr.support.errors import InputError, Option, Worded
@@ -22,6 +23,7 @@ from fastlr.training.folds import Holdout, group_places, time_places
 from fastlr.training.pipeline import Recipe, Trained, train
 from fastlr.training.search import Grid
 from fastlr.training.shuffling import strata
+from fastlr.training.splits import Listed
 
 # 16 GB, of which a fit needs a few copies.
 MOST_COEFFICIENTS = 2**31
@@ -51,6 +53,15 @@ class Data(NamedTuple):
     task: Task
     featurizer: Featurizer
     design: MemoryDesign
+    origins: np.ndarray | None = None  # the given row behind each, if counts have made more rows
+
+    @property
+    def n_given(self) -> int:
+        return self.design.shape.n_rows if self.origins is None else int(self.origins.max()) + 1
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each given row, one for each row of the design."""
+        return values if self.origins is None else values[self.origins]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -85,17 +96,19 @@ class Classifier(_Defaults, FittedClassifier):
         y: Any,
         sample_weight: Any = None,
         *,
+        trials: Any = None,
         groups: Any = None,
         time: Any = None,
         validation: Any = None,
     ) -> Self:
         """Fit all the rows of `X`.
 
-        Rows of one of the `groups` are held out together. With `time`, a date or a number for each
-        row, those held out are later than those trained on. `validation=(X, y[, sample_weight])`
-        is used in place of `cv`, and never trained on.
+        With `trials`, `y` counts the successes among them. Rows of one of the `groups` are held out
+        together. With `time`, a date or a number for each row, those held out are later than those
+        trained on. `validation=(X, y[, sample_weight[, offset[, trials]]])` is used in place of
+        `cv`, and never trained on.
         """
-        data = self._data(X, y, sample_weight)
+        data = self._data(X, counted(y, trials), sample_weight)
         return self._fit(data, groups=groups, time=time, validation=validation)
 
     def _data(self, X: Any, y: Any, sample_weight: Any, offset: Any = None) -> Data:
@@ -105,8 +118,7 @@ class Classifier(_Defaults, FittedClassifier):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
         task, targets = Task.find(y, self.multi_class)
-        task = self._suited(task)
-        return self._featurized(X, task, checked_labels(task, targets, sample_weight, offset))
+        return self._featurized(X, self._suited(task), targets, sample_weight, offset)
 
     def _check(self) -> None:
         parameters.check(self.__dict__ | ({"C": self._C} if self._usual_C else {}))
@@ -121,16 +133,18 @@ class Classifier(_Defaults, FittedClassifier):
         task = replace(task, fallback=self.fallback, at_least_one=bool(self.at_least_one))
         return task.with_positive(self.positive)
 
-    def _featurized(self, X: Any, task: Task, labels: Block) -> Data:
-        featurizer, matrix = self._featurize(X, labels.weights)
+    def _featurized(self, X: Any, task: Task, targets: Any, weights: Any, offset: Any) -> Data:
+        weights = _row_weights(weights, targets)
+        labels = checked_labels(task, targets, weights, offset)
+        featurizer, matrix = self._featurize(X, raw_weights(targets, weights))
         if matrix.n_columns * task.n_lanes > MOST_COEFFICIENTS:
             raise InputError(
                 f"{matrix.n_columns:,} features for each of {task.n_lanes:,} classes are "
                 f"over {MOST_COEFFICIENTS:,} coefficients; use fewer, as with ",
                 Option("n_features", ...),
             )
-        block = replace(labels.with_matrix(matrix), places=featurizer.times(X))
-        return Data(task, featurizer, MemoryDesign(block, self.n_jobs))
+        block = with_features(labels, targets, matrix, places=featurizer.times(X))
+        return Data(task, featurizer, MemoryDesign(block, self.n_jobs), origins(targets))
 
     def _fit(
         self, data: Data, *, groups: Any, time: Any, validation: Any, scored: bool = False
@@ -141,9 +155,11 @@ class Classifier(_Defaults, FittedClassifier):
             holdout = Holdout(validation=self._validation_rows(data, validation))
         elif self.cv is None or is_real(self.cv):
             holdout = parameters.holdout(self, groups is not None, time is not None, scored)
+            holdout = replace(holdout, counted=data.origins is not None)
         elif time is None:
-            y = strata(design.block, data.task)
-            holdout = Holdout(splits=listed_splits(self.cv, np.empty((len(y), 0)), y, groups))
+            y = strata(design.block, data.task)[: data.n_given]
+            splits = listed_splits(self.cv, np.empty((len(y), 0)), y, groups)
+            holdout = Holdout(splits=[Listed(*map(data.spread, each)) for each in splits])
         else:
             raise ValueError("time= makes its own folds; give cv as a number, or leave it out")
         self._adopt(train(recipe, data.featurizer, holdout, design), recipe.settings)
@@ -155,14 +171,15 @@ class Classifier(_Defaults, FittedClassifier):
             return data.design
         block, name = data.design.block, "groups" if time is None else "time"
         places = group_places(np.asarray(groups)) if time is None else time_places(time)
-        if places.shape != (block.n_rows,):
-            raise ValueError(f"{name} has shape {places.shape}; expected ({block.n_rows},)")
-        return MemoryDesign(replace(block, places=places), self.n_jobs)
+        if places.shape != (data.n_given,):
+            raise ValueError(f"{name} has shape {places.shape}; expected ({data.n_given},)")
+        return MemoryDesign(replace(block, places=data.spread(places)), self.n_jobs)
 
     def _validation_rows(self, data: Data, given: Any) -> MemoryDesign:
-        if not isinstance(given, tuple | list) or not 2 <= len(given) <= 4:
-            raise ValueError("validation must be (X, y), or (X, y, sample_weight[, offset])")
-        X, y, sample_weight, offset = (*given, None, None)[:4]
+        if not isinstance(given, tuple | list) or not 2 <= len(given) <= 5:
+            raise ValueError("validation must be (X, y[, sample_weight[, offset[, trials]]])")
+        X, y, sample_weight, offset, trials = (*given, None, None, None)[:5]
+        y = counted(y, trials)
         if offset is None and data.design.block.offsets is not None:
             raise ValueError("validation needs its own offset: (X, y, sample_weight, offset)")
         rows = self._known_rows(X, y, sample_weight, offset, data.task, data.featurizer)
@@ -174,9 +191,10 @@ class Classifier(_Defaults, FittedClassifier):
         self, X: Any, y: Any, weights: Any, offset: Any, task: Task, featurizer: Featurizer
     ) -> MemoryDesign:
         """Labelled rows, in the terms of a task and a featuriser that have been fitted."""
-        labels = checked_labels(task, task.encode(y), weights, offset)
+        targets = task.encode(y)
+        labels = checked_labels(task, targets, _row_weights(weights, targets), offset)
         matrix = featurizer.transform(self._input(X, featurizer), self.n_jobs)
-        return MemoryDesign(labels.with_matrix(matrix), self.n_jobs)
+        return MemoryDesign(with_features(labels, targets, matrix), self.n_jobs)
 
     def _penalty(self) -> tuple[float, float, Grid | None]:
         """C and l1_ratio, and the grid from which to choose them instead, if there is one."""
@@ -254,11 +272,15 @@ def warn_if_unfinished(fit: Fit, settings: Settings) -> None:
     warnings.warn(warning, stacklevel=5)
 
 
+def _row_weights(weights: Any, targets: Any) -> np.ndarray | None:
+    if weights is None:
+        return None
+    weights = np.asarray(weights, np.float64)
+    return weights if weights.ndim else np.full(targets.shape[0], weights)
+
+
 def checked_labels(task: Task, targets: Any, weights: Any, offset: Any) -> Block:
     """Labels, weights and offsets, checked before any time is spent on features."""
-    if weights is not None:
-        weights = np.asarray(weights, np.float64)
-        weights = weights if weights.ndim else np.full(targets.shape[0], weights)
     block = task.block(targets, weights=weights, offsets=offset)
     if weights is not None and not weights.any():
         raise InputError(Option("sample_weight"), " is zero for every row")

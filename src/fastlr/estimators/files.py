@@ -13,7 +13,7 @@ from fastlr.disk.needs import refuse_if_too_large
 from fastlr.disk.packing import Packer, featurizer_batches
 from fastlr.disk.scratch import Scratch
 from fastlr.estimators import parameters
-from fastlr.estimators.base import Classifier, Data, checked_labels
+from fastlr.estimators.base import Classifier, Data
 from fastlr.estimators.logistic_cv import LogisticRegressionCV
 from fastlr.features.featurizer import Featurizer
 from fastlr.features.identity import Identity
@@ -36,6 +36,7 @@ def fit_files(
     memory: str | int | None = None,
     label: str | Sequence[str] = (),
     text: str | None = None,
+    trials: str | Sequence[str] = (),
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
@@ -59,6 +60,8 @@ def fit_files(
         One column of classes, or several of 0 and 1.
     text : str, default=None
         A `TextClassifier`'s column, if there is more than one that it could be.
+    trials : str or list of str, default=()
+        A column of trials, or one for each label. The labels then count the successes among them.
     weight : str, default=None
         A column of row weights.
     group, time : str, default=None
@@ -92,6 +95,7 @@ def fit_files(
         source,
         input,
         label=labels,
+        trials=[trials] if isinstance(trials, str) else list(trials or ()),
         weight=weight,
         group=group,
         time=time,
@@ -156,8 +160,7 @@ def read_whole(model: Classifier, source: Source, columns: Columns) -> tuple[Row
     census.add(rows.y, rows.present)
     census.report_unlabelled()
     task = _task(model, source, census)
-    labels = checked_labels(task, task.encode(rows.y), rows.weights, None)
-    return rows, model._featurized(rows.data, task, labels)
+    return rows, model._featurized(rows.data, task, task.encode(rows.y), rows.weights, None)
 
 
 def _in_memory(
@@ -173,7 +176,7 @@ def _in_memory(
     groups = None if rows.groups is None else np.asarray(rows.groups)
     model._fit(data, groups=groups, time=rows.times, validation=validation, scored=scored)
     model.validation_ = unseen.counted_in(model.validation_)
-    return columns, data.design.shape.n_rows
+    return columns, len(rows.y)
 
 
 def _from_disk(
@@ -190,6 +193,7 @@ def _from_disk(
     started, (census, columns) = perf_counter(), columns.census(source)
     task = _task(model, source, census)
     holdout = parameters.holdout(model, bool(columns.group), bool(columns.time), scored)
+    holdout = replace(holdout, counted=bool(columns.trials))
     # Only now have the readers taken their share of any limit on the address space.
     budget, before = Budget.of(memory, model.n_jobs), resident()
     batches = featurizer_batches(source, columns, task, budget)
@@ -206,11 +210,12 @@ def _from_disk(
     ready, recipe = perf_counter(), model._recipe(task)
     model._adopt(train(recipe, featurizer, holdout, design), recipe.settings)
     model.validation_ = unseen.counted_in(model.validation_)
+    n_rows = census.n_labelled if columns.trials else design.shape.n_rows
     model.__dict__["disk_"] = {
-        "rows": design.shape.n_rows,
+        "rows": n_rows,
         "packed_bytes": packed_bytes,
         "passes": scratch.passes,
         "pack_seconds": ready - started,
         "fit_seconds": perf_counter() - ready,
     }
-    return columns, design.shape.n_rows
+    return columns, n_rows

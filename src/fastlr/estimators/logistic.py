@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fastlr.estimators.matrices import MatrixClassifier
+from fastlr.labels.counts import counted
 from fastlr.predictor import Predictor
 from fastlr.training.gaussian import gaussian_coefficients
 from fastlr.training.search import Grid
@@ -99,18 +100,20 @@ class LogisticRegression(MatrixClassifier):
         sample_weight: Any = None,
         offset: Any = None,
         *,
+        trials: Any = None,
         groups: Any = None,
         time: Any = None,
         validation: Any = None,
     ) -> Self:
         """Fit all the rows of `X`.
 
-        `offset` is added to the logits: one for each row, or for each row and class. Rows of one
-        of the `groups` are held out together. With `time`, a date or a number for each row, those
-        held out are later than those trained on. `validation=(X, y[, sample_weight[, offset]])` is
-        used in place of `cv`, and never trained on.
+        `offset` is added to the logits: one for each row, or for each row and class. With `trials`,
+        `y` counts the successes among them. Rows of one of the `groups` are held out together. With
+        `time`, a date or a number for each row, those held out are later than those trained on.
+        `validation=(X, y[, sample_weight[, offset[, trials]]])` is used in place of `cv`, and never
+        trained on.
         """
-        data = self._data(X, y, sample_weight, offset)
+        data = self._data(X, counted(y, trials), sample_weight, offset)
         self._fit(data, groups=groups, time=time, validation=validation)
         self.has_offset_ = offset is not None
         return self
@@ -131,7 +134,7 @@ class LogisticRegression(MatrixClassifier):
         Its posterior is a logistic model, whose coefficients are here found in closed form.
         """
         model = cls()
-        task, featurizer, design = model._data(X, y, sample_weight)
+        task, featurizer, design, _ = model._data(X, y, sample_weight)
         if not task.exclusive:
             raise ValueError("from_gaussian_nb needs exclusive classes, one for each row")
         block, matrix = design.block, design.block.matrix

@@ -74,6 +74,10 @@ class LogisticRegressionCV(MatrixClassifier):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> Self:
         """`params` may be `groups` and, with metadata routing on, whatever is requested."""
+        if "trials" in params:
+            raise TypeError(
+                'LogisticRegressionCV takes no trials; LogisticRegression(C="auto") does'
+            )
         to_split, to_score = self._routed("fit", sample_weight, params)
         data = self._data(X, y, sample_weight, offset)
         recipe = self._recipe(data.task)

@@ -18,6 +18,7 @@ from fastlr.data.matrix import Matrix
 from fastlr.estimators.base import Classifier
 from fastlr.features.featurizer import Batches
 from fastlr.features.identity import Identity
+from fastlr.labels.counts import counted
 from fastlr.labels.task import Task
 from fastlr.predictor import Predictor
 from fastlr.training.inference import Summary, summarise
@@ -114,7 +115,14 @@ class MatrixClassifier(Classifier):
         return self
 
     def summary(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, alpha: float = 0.05
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        alpha: float = 0.05,
+        *,
+        trials: Any = None,
     ) -> Summary:
         """Standard errors, Wald tests and `1 - alpha` confidence limits of an unpenalised fit.
 
@@ -123,6 +131,7 @@ class MatrixClassifier(Classifier):
         predictor = self.predictor_
         if reason := self._why_no_inference():
             raise ValueError(f"summary does not apply: {reason}")
+        y = counted(y, trials)
         rows = self._known_rows(X, y, sample_weight, offset, predictor.task, predictor.featurizer)
         slack = max(self.tol, self.__dict__.get("gap_", 0.0))
         return summarise(predictor, rows, self.fit_intercept, slack, alpha)

@@ -61,7 +61,7 @@ def regularization_path(
     ):
         raise TypeError(f"regularization_path takes no {min(unused)}")
     model = LogisticRegression(l1_ratio=l1_ratio, **options)
-    task, featurizer, whole = model._data(X, y, sample_weight, offset)
+    task, featurizer, whole, _ = model._data(X, y, sample_weight, offset)
     recipe = model._recipe(task)
     design, unsampled, *_ = Pipeline(recipe, featurizer, whole).prepared(whole)
     settings = recipe.settings

@@ -86,6 +86,8 @@ def fold_scorer(
     task = pipeline.recipe.task
     if scoring == LOG_LOSS:
         return lambda trial: by_log_loss(task, [held], trial._replace(fold=0))
+    if held.cell_weights is not None:
+        raise ValueError(f"scoring={scoring!r} cannot leave out unknown labels; {LOG_LOSS!r} can")
     X = _safe_indexing(indexable(X)[0], rows)
     arguments = {
         name: _safe_indexing(value, rows) if np.shape(value)[:1] == rows.shape else value

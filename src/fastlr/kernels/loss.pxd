@@ -10,6 +10,7 @@ cdef struct Labels:
     const uint8_t* targets  # rows × lanes of 0 or 1, for independent lanes; or NULL
     const int32_t* classes  # each row's lane, for softmax; or NULL
     const double* weights  # or NULL
+    const double* cell_weights  # rows × lanes that multiply `weights`, or NULL
     const double* offsets  # rows × lanes, or NULL
     double C
 
@@ -46,6 +47,9 @@ cdef inline void logistic_terms(
             c = cost(y, first + i)
             for k in range(y.lanes):
                 out.curvature[i * y.lanes + k] = c
+    if y.cell_weights:
+        for k in range(size):
+            out.curvature[k] *= y.cell_weights[first * y.lanes + k]
     for k in range(size):
         out.residual[k] = 1 - 2 * <int> targets[k]
     for k in range(size):

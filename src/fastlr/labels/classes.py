@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlr.cells.names import find_column
+from fastlr.cells.scalars import MISSING
 from fastlr.support.errors import InputError, Option
 
 Y = Option("y")
@@ -33,8 +34,11 @@ def listed(labels: Any, most: int = 5) -> str:
     return shown if len(labels) <= most else f"{shown} and {len(labels) - most:,} more"
 
 
-def normalised(y: Any) -> Any:
-    """`y` as an array, a sparse matrix, a list, an Arrow column, or a dict of those by name."""
+def normalised(y: Any, gaps: bool = False) -> Any:
+    """`y` as an array, a sparse matrix, a list, an Arrow column, or a dict of those by name.
+
+    Nulls are let through in one of several columns, or with `gaps`.
+    """
     if y is None:
         raise ValueError("fitting requires y to be passed, but the target y is None")
     if isinstance(y, np.ndarray):
@@ -48,28 +52,30 @@ def normalised(y: Any) -> Any:
         return normalised(y.toarray()) if y.shape[1:] in ((), (1,)) else y
     if hasattr(y, "columns") or isinstance(y, dict):
         names = getattr(y, "column_names", None) or list(getattr(y, "columns", y))
-        columns = {name: normalised(y[name]) for name in names}
+        columns = {name: normalised(y[name], gaps or len(names) > 1) for name in names}
         return columns[names[0]] if len(names) == 1 else columns
     is_arrow = hasattr(y, "__arrow_c_stream__") or hasattr(y, "__arrow_c_array__")
     if is_arrow and not isinstance(getattr(y, "dtype", None), np.dtype):
-        return _from_arrow(y)
+        return _from_arrow(y, gaps)
     if hasattr(y, "__array__"):
         return normalised(np.asarray(y))
     y = y if isinstance(y, list) else list(y)
     return normalised(np.array(y)) if _is_matrix(y) else y
 
 
-def _from_arrow(y: Any) -> Any:
+def _from_arrow(y: Any, gaps: bool) -> Any:
     import pyarrow as pa
 
     from fastlr.cells import arrow
 
     column = arrow.plain(pa.chunked_array(y if hasattr(y, "__arrow_c_stream__") else [y]))
-    if column.null_count:
+    if column.null_count and not gaps:
         raise _missing(column.is_null().to_pylist().index(True))
     kind = column.type
     if arrow.is_number(kind) or pa.types.is_boolean(kind):
-        return arrow.to_numpy(column)
+        return arrow.to_numpy(
+            column.cast("float64").fill_null(np.nan) if column.null_count else column
+        )
     return column.to_pylist() if pa.types.is_nested(kind) or not len(column) else column
 
 
@@ -81,47 +87,79 @@ def _is_matrix(rows: list) -> bool:
     if not all(isinstance(row, type(first)) and len(row) == len(first) for row in rows):
         return False
     cells = np.array(rows)
-    return cells.dtype.kind in "biuf" and bool(len(first) == 1 or np.isin(cells, (0, 1)).all())
+    if cells.dtype == object and len(first) > 1:
+        return all(_absent(cell) or cell in (0, 1) for cell in cells.flat)
+    if cells.dtype.kind not in "biuf":
+        return False
+    return bool(len(first) == 1 or (np.isin(cells, (0, 1)) | np.isnan(cells)).all())
 
 
 def is_table(y: Any) -> bool:
     return isinstance(y, dict) or getattr(y, "ndim", 1) == 2
 
 
-def indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, Any]:
-    """The names and targets of 0/1 columns. Named ones are put in the order of `classes`."""
+def indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, Any, Any]:
+    """The names and targets of 0/1 columns, and which cells are not known, or None if all are.
+
+    Named columns are put in the order of `classes`.
+    """
+    if isinstance(y, np.ndarray) and y.dtype == object:
+        y, classes = dict(enumerate(y.T)), None
     if isinstance(y, dict):
         names = list(y)
         if classes is not None and classes.dtype.kind in "UO":
-            spelt = {str(name): name for name in names}
-            names = [spelt[find_column(str(name), list(spelt), "y")] for name in classes]
-        return _as_array(names), np.stack([_answers(name, y[name]) for name in names], axis=1)
-    dense = isinstance(y, np.ndarray)
-    if not dense:
+            names = [names[place] for place in places_of(classes, names)]
+        answers = np.stack([_answers(name, y[name]) for name in names], axis=1)
+        unknown = answers < 0
+        return as_array(names), (answers > 0).view(np.uint8), unknown if unknown.any() else None
+    if not isinstance(y, np.ndarray):
         from scipy.sparse import csr_array
 
         y = csr_array(y)
-    cells = y if dense else y.data
-    ones = cells == 1
-    if cells.dtype != bool and not (ones | (cells == 0)).all() and not (ones | (cells == -1)).all():
+        y = y.toarray() if np.isnan(y.data).any() else y
+    cells = y if isinstance(y, np.ndarray) else y.data
+    ones, gaps = cells == 1, cells.dtype.kind == "f" and np.isnan(cells).any()
+    sound = ones | np.isnan(cells) if gaps else ones
+    if cells.dtype != bool and not any((sound | (cells == no)).all() for no in (0, -1)):
         raise ValueError(
             "Unknown label type: a y of several columns must hold only 0 and 1, a column for each "
             "label; give exclusive classes as one column"
         )
-    if dense:
-        return np.arange(y.shape[1]), np.ascontiguousarray(ones).view(np.uint8)
-    return np.arange(y.shape[1]), compact((y == 1).astype(np.uint8))
+    if isinstance(y, np.ndarray):
+        targets = np.ascontiguousarray(ones).view(np.uint8)
+        return np.arange(y.shape[1]), targets, np.isnan(cells) if gaps else None
+    return np.arange(y.shape[1]), compact((y == 1).astype(np.uint8)), None
+
+
+def places_of(classes: np.ndarray, names: list) -> list[int]:
+    """Where each of a model's labels is among the names of some columns."""
+    spelt = [str(name) for name in names]
+    return [spelt.index(find_column(str(label), spelt, "y")) for label in classes]
 
 
 def _answers(name: Any, column: Any) -> np.ndarray:
-    found, numbers = distinct(column)
-    answers = [ANSWERS.get(str(label).strip().lower()) for label in found]
+    """1 for yes, 0 for no, and -1 where it is not known."""
+    found, numbers = _distinct_with_gaps(column)
+    spelt = ["" if _absent(label) else str(label).strip() for label in found]
+    answers = [-1 if not text or text in MISSING else ANSWERS.get(text.lower()) for text in spelt]
     if None in answers:
         raise ValueError(
-            f'label column "{name}" holds {listed(found)}; each of several label columns must '
-            "hold 0/1, true/false or yes/no"
+            f'label column "{name}" holds {listed(sorted(filter(None, spelt)))}; each of several '
+            "label columns must hold 0/1, true/false or yes/no"
         )
-    return np.array(answers, np.uint8)[numbers]
+    return np.array(answers, np.int8)[numbers]
+
+
+def _distinct_with_gaps(column: Any) -> tuple[Any, np.ndarray]:
+    if not isinstance(column, list | np.ndarray):
+        from fastlr.cells.arrow import to_numpy
+
+        coded = column.dictionary_encode(null_encoding="encode")
+        return coded.dictionary.to_pylist(), to_numpy(coded.indices)
+    if isinstance(column, list) or column.dtype.kind in "OT":
+        return distinct(["" if _absent(label) else str(label) for label in column])
+    gaps = column.dtype.kind == "f" and np.isnan(column).any()
+    return np.unique(column, return_inverse=True) if gaps else distinct(column)
 
 
 def flattened(y: Any) -> tuple[Any, np.ndarray | None]:
@@ -175,7 +213,7 @@ def _distinct_objects(labels: list) -> tuple[np.ndarray, np.ndarray]:
         types = " and ".join(sorted({type(label).__name__ for label in found}))
         raise ValueError(f"Unknown label type: y mixes {types}; give labels of one type") from None
     places = {label: place for place, label in enumerate(classes)}
-    return _as_array(classes), np.fromiter(map(places.__getitem__, labels), np.int32, len(labels))
+    return as_array(classes), np.fromiter(map(places.__getitem__, labels), np.int32, len(labels))
 
 
 def _absent(label: Any) -> bool:
@@ -184,7 +222,7 @@ def _absent(label: Any) -> bool:
     return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
-def _as_array(labels: list) -> np.ndarray:
+def as_array(labels: list) -> np.ndarray:
     """Of NumPy's own type where that keeps every label as it is."""
     objects = np.fromiter(labels, object, len(labels))
     if not all(isinstance(label, str | int | float | np.generic) for label in labels):

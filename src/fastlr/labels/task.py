@@ -10,6 +10,7 @@ from fastlr.data.block import Block, labelled
 from fastlr.data.matrix import Matrix
 from fastlr.labels import classes as forms
 from fastlr.labels.classes import Y, listed
+from fastlr.labels.counts import Counts
 from fastlr.labels.links import log_sigmoid, log_softmax, sigmoid, softmax
 from fastlr.support.errors import InputError, Option
 from fastlr.support.lazy import cached_property
@@ -29,7 +30,7 @@ class Task:
     """Two exclusive classes have one lane, the logit of `classes[1]`. Otherwise each has its own.
 
     Targets are class numbers under softmax, and otherwise rows × lanes of 0 or 1, sparse if the
-    lanes are many.
+    lanes are many; or `Counts`.
     """
 
     classes: np.ndarray  # sorted, but for label columns and some stored models
@@ -58,9 +59,11 @@ class Task:
     @classmethod
     def find(cls, y: Any, multi_class: str = "auto") -> tuple[Self, Any]:
         """The task that the user's labels set, and their targets."""
+        if isinstance(y, Counts):
+            return cls.of_counts(y), y
         y = forms.normalised(y)
         if forms.is_table(y):
-            classes, targets = forms.indicators(y)
+            classes, targets = _indicators(y)
             return cls(classes, exclusive=False), targets
         labels, lengths = forms.flattened(y)
         if len(labels) > 10 * forms.MOST_CLASSES:  # IDs show long before all rows are sorted
@@ -69,6 +72,14 @@ class Task:
         classes, numbers = forms.distinct(labels)
         task = cls.of_classes(classes, len(numbers), lengths is not None, multi_class)
         return task, task.targets(numbers, lengths)
+
+    @classmethod
+    def of_counts(cls, counts: Counts) -> Self:
+        if len(counts.names) > 1:
+            return cls(counts.names, exclusive=False)
+        if not (counts.successes.any() and counts.failures.any()):
+            raise InputError(Y, " counts no successes, or no failures; a classifier needs both")
+        return cls(np.arange(2))
 
     @classmethod
     def of_classes(
@@ -127,11 +138,16 @@ class Task:
 
     def encode(self, y: Any) -> Any:
         """The targets of the user's labels."""
+        if isinstance(y, Counts):
+            if not self.thresholded or len(y.names) != self.n_lanes:
+                these = f"{len(self.classes)} {'classes' if self.exclusive else 'labels'}"
+                raise InputError(Y, f" has {len(y.names)} columns of counts; the model has {these}")
+            return y if self.binary else y.in_order(self.classes)
         y, classes = forms.normalised(y), self.classes
         if forms.is_table(y):
             if self.exclusive:
                 raise InputError(Y, " has several columns, but the model gives each row one class")
-            targets = forms.indicators(y, classes)[1]
+            targets = _indicators(y, classes)[1]
             if targets.shape[1] != len(classes):
                 raise InputError(Y, f" has {targets.shape[1]} labels, and the model {len(classes)}")
             return targets
@@ -169,6 +185,8 @@ class Task:
     ) -> Block:
         """Checked rows. Without a matrix they have no columns yet."""
         matrix = matrix or Matrix.without_columns(targets.shape[0])
+        if isinstance(targets, Counts):
+            return targets.block(matrix, weights, offsets)
         return labelled(matrix, targets, self.n_lanes if self.softmax else None, weights, offsets)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
@@ -233,6 +251,13 @@ class Task:
             each = "" if self.exclusive else f", or one for each of the {self.n_lanes} labels"
             raise ValueError(f"the threshold must be a number from 0 to 1{each}, not {threshold!r}")
         return float(values.item()) if self.exclusive else np.full(shape, values, np.float64)
+
+
+def _indicators(y: Any, classes: np.ndarray | None = None) -> tuple[np.ndarray, Any]:
+    names, targets, unknown = forms.indicators(y, classes)
+    if unknown is not None:
+        targets = Counts(names, targets, (1 - targets) * ~unknown)
+    return names, targets
 
 
 def _natural_positive(classes: np.ndarray) -> int:

@@ -92,6 +92,7 @@ def choose_columns(
     tags: Sequence[str] = (),
     vector: Sequence[str] = (),
     drop: Sequence[str] = (),
+    trials: Sequence[str] = (),
     weight: str | None = None,
     group: str | None = None,
     time: str | None = None,
@@ -111,13 +112,14 @@ def choose_columns(
     roles = {option: named(source, names) for option, names in given.items()}
     labels = find_labels(source, label, texts)
     weight, group, time = (name and column(source, name) for name in (weight, group, time))
-    check_one_use(label=labels, weight=[weight], drop=drop, text=texts, **roles)
+    trials = trials_columns(source, trials, labels)
+    check_one_use(label=labels, trials=trials, weight=[weight], drop=drop, text=texts, **roles)
     check_one_use(label=labels, weight=[weight], group=[group], time=[time])
     if label_separator is not None and (len(labels) > 1 or not label_separator):
         wanted = " takes one character or more, for one "
         raise InputError(Option("label_separator"), wanted, Option("label"), " column")
 
-    features = [name for name in source.columns if name not in {*labels, weight, *drop}]
+    features = [name for name in source.columns if name not in {*labels, *trials, weight, *drop}]
     if source.columns and not features:
         raise ValueError(f"{source.name} has no column left to learn from, beside the label")
     kinds: dict[str, str | None] = dict.fromkeys(texts, source.as_written)
@@ -137,10 +139,18 @@ def choose_columns(
         texts=texts,
         labels=labels,
         separators=re.escape(label_separator or ""),
+        trials=trials,
         weight=weight,
         group=group,
         time=time,
     )
+
+
+def trials_columns(source: Source, given: Sequence[str], labels: Sequence[str]) -> list[str]:
+    trials = named(source, given)
+    if len(trials) > 1 and len(trials) != len(labels):
+        raise InputError(Option("trials"), " takes one column, or one for each ", Option("label"))
+    return trials
 
 
 def check_one_use(**uses: Sequence[str | None]) -> None:

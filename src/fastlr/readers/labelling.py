@@ -14,6 +14,7 @@ import pyarrow as pa
 from fastlr.cells.arrow import contiguous, from_numpy, is_list, lists, string_lists, to_numpy
 from fastlr.cells.names import folded
 from fastlr.labels.classes import FEWEST_IDS, MOST_CLASSES, distinct, listed
+from fastlr.labels.counts import Counts
 from fastlr.labels.task import Task
 from fastlr.readers import Labels, labels
 from fastlr.support.errors import InputError, InputWarning, Option
@@ -30,12 +31,19 @@ MOST_SHOWN = 5
 
 
 def read_labels(table: pa.Table, classes: Collection[Any], separators: str = "") -> Labels:
-    """The labels of one column or, as a table, of several. A row needs a value in each."""
+    """The labels of one column or, as a table, of several. A row needs a value in one."""
     if table.num_columns == 1:
         column = contiguous(table[0])
         return labels(_split(column, separators) if separators else column, classes)
-    present = np.logical_and.reduce([labels(column).present for column in table.columns])
+    present = np.logical_or.reduce([labels(column).present for column in table.columns])
     return Labels(table.filter(from_numpy(present)), present)
+
+
+def read_counts(table: pa.Table, trials: pa.Table) -> tuple[Counts, np.ndarray]:
+    """The successes and failures of the rows that have a count, and which rows those are."""
+    absent = (to_numpy(column.is_null(nan_is_null=True)) for column in table.columns)
+    counts, present = Counts.of(table, trials), ~np.logical_and.reduce([*absent])
+    return counts if present.all() else counts[present], present
 
 
 def _split(column: pa.Array, separators: str) -> pa.Array:
@@ -68,15 +76,17 @@ class Census:
         self.lists = False
         self.n_not_single = 0  # rows that do not have exactly one label
         self.not_single: list[int] = []  # the numbers of the first of them
-        self.columns: pa.Table | None = None  # if the labels are several of 0 and 1
+        self.columns: Any = None  # a table if the labels are several of 0 and 1, or `Counts`
 
     def add(self, y: Any, present: np.ndarray) -> None:
-        if not isinstance(y, pa.Table) and is_list(y.type):
+        if not isinstance(y, pa.Table | Counts) and is_list(y.type):
             odd = np.flatnonzero(present)[to_numpy(y.value_lengths()) != 1] + self.n_rows + 1
             self.n_not_single += len(odd)
             self.not_single += odd[: MOST_SHOWN - len(self.not_single)].tolist()
         self.n_labelled, self.n_rows = self.n_labelled + len(y), self.n_rows + len(present)
-        if isinstance(y, pa.Table):
+        if isinstance(y, Counts):
+            self.columns = y.summed(self.columns)
+        elif isinstance(y, pa.Table):
             self.columns = y if len(y) else self.columns
         elif len(y):
             self.lists |= is_list(y.type)
@@ -88,7 +98,7 @@ class Census:
     @property
     def settled(self) -> bool:
         """Whether more rows could not change the task, or its refusal."""
-        return self.columns is not None or len(self.counts) > MOST_CLASSES
+        return isinstance(self.columns, pa.Table) or len(self.counts) > MOST_CLASSES
 
     def report_unlabelled(self) -> None:
         report_unlabelled(self.owner, self.n_labelled, self.n_rows)

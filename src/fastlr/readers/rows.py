@@ -10,7 +10,7 @@ import pyarrow as pa
 from fastlr.cells.arrow import from_numpy, to_numpy
 from fastlr.data.matrix import Matrix
 from fastlr.readers import LibsvmRows, Source
-from fastlr.readers.labelling import Census, Unseen, read_labels, report_unlabelled
+from fastlr.readers.labelling import Census, Unseen, read_counts, read_labels, report_unlabelled
 from fastlr.support.errors import InputError, Option
 
 
@@ -18,7 +18,7 @@ class Rows(NamedTuple):
     """If labels were asked for, only the rows that have them."""
 
     data: Any  # an Arrow column of texts, an Arrow table, a Matrix or a dense array
-    y: Any  # an Arrow column of labels or of lists, a table of 0/1 columns, or None
+    y: Any  # an Arrow column of labels or of lists, a table of 0/1 columns, `Counts`, or None
     weights: np.ndarray | None
     carried: dict[str, Any]  # Arrow columns, by name
     present: np.ndarray  # for each row of the file, whether it is here
@@ -46,6 +46,7 @@ class Columns:
     texts: list[str] = field(default_factory=list)  # the features that are declared to be
     labels: list[str] = field(default_factory=list)
     separators: str = ""  # a pattern, if a label cell is a list
+    trials: list[str] = field(default_factory=list)  # one for all the labels, or one for each
     weight: str | None = None
     group: str | None = None
     time: str | None = None
@@ -70,7 +71,7 @@ class Columns:
         n_labelled = n_rows = 0
         for rows in self.batches(source, unseen.task.classes.tolist(), whole):
             n_labelled, n_rows = n_labelled + len(rows.y), n_rows + len(rows.present)
-            if len(self.labels) == 1 and len(rows.y):
+            if len(self.labels) == 1 and not self.trials and len(rows.y):
                 y, known = unseen.sift(rows.y, rows.weights)
                 rows = rows._replace(y=y)
                 if not known.all():
@@ -82,7 +83,9 @@ class Columns:
     def census(self, source: Source) -> tuple[Census, "Columns"]:
         """A pass over the labels alone, and these columns with what it learns of a LIBSVM file."""
         census, columns, libsvm = Census(source.name), self, source.format == "libsvm"
-        labels_only = Columns(input="table", labels=self.labels, separators=self.separators)
+        labels_only = Columns(
+            input="table", labels=self.labels, trials=self.trials, separators=self.separators
+        )
         for rows in labels_only.batches(source, census.counts):
             census.add(rows.y, rows.present)
             columns = columns.numbered_as(rows)
@@ -102,6 +105,7 @@ class Columns:
         kept = [n for n in kinds if self.input == "table" and kinds[n] in ("string", "list")]
         kinds |= dict.fromkeys([*kept, *self.labels], source.as_written)
         kinds |= {self.weight: "number"} if self.weight else {}
+        kinds |= dict.fromkeys([*self.labels, *self.trials] if self.trials else [], "number")
         names = {name: name for name in kinds}
         # These may be features too, as another type.
         others = {f"{name} (carried)": (name, kind) for name, kind in self.carried.items()}
@@ -119,8 +123,11 @@ class Columns:
         return Rows(csr, y, None, {}, present, matrix.first_index)
 
     def _of_table(self, table: pa.Table, classes: Collection[Any]) -> Rows:
-        y, present = None, np.ones(len(table), bool)
-        if self.labels:
+        y: Any = None
+        present = np.ones(len(table), bool)
+        if self.trials:
+            y, present = read_counts(table.select(self.labels), table.select(self.trials))
+        elif self.labels:
             y, present = read_labels(table.select(self.labels), classes, self.separators)
         if not present.all():
             table = table.filter(from_numpy(present))

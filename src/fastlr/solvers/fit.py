@@ -92,9 +92,9 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
     """Give constant labels a fixed intercept, and solve the others in groups."""
     design, shape, started = problem.design, problem.design.shape, perf_counter()
     positive, negative = design.label_weights
-    if not (positive + negative).all():
+    if not (positive + negative).any():
         raise ValueError("there is nothing to learn from: every row has a weight of zero")
-    varied = (positive > 0) & (negative > 0) | (not settings.fit_intercept)
+    varied = (np.minimum if settings.fit_intercept else np.maximum)(positive, negative) > 0
     groups, side_by_side = select.groups(problem, settings.solver, varied.nonzero()[0])
 
     def solve_group(group: np.ndarray) -> Fit:
@@ -105,7 +105,7 @@ def _fit_lanes(problem: Problem, settings: Settings, start: np.ndarray | None) -
                 first -= first.mean(axis=1, keepdims=True)  # Newton's steps keep what classes share
             first[-1] *= settings.fit_intercept
             classes = len(group) if shape.softmax else 2
-            blind = problem.C * (positive[0] + negative[0]) * log(classes)
+            blind = problem.C * (positive + negative)[group].max() * log(classes)
             with suppress(BadStart):
                 warm = _run_plan(part, first, settings, History(started), WORSE_THAN_BLIND * blind)
                 if warm.converged or warm.n_iter == settings.max_iter:

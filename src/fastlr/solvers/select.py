@@ -1,6 +1,7 @@
 """Which methods to try, in order. Each hands over, warm, to the next if its progress is poor."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import ceil, inf
 from typing import NamedTuple
@@ -34,6 +35,8 @@ class Method(NamedTuple):
         """Why it cannot solve the problem."""
         if self.in_memory and not isinstance(problem.design, MemoryDesign):
             return "needs the rows in memory"
+        if self.in_memory and problem.memory.block.cell_weights is not None:
+            return "takes labels with weights of their own one at a time"
         if problem.penalty.has_l1 and not self.takes_l1:
             return "cannot take an L1 penalty"
         if problem.penalty.bounded and not self.takes_bounds:
@@ -107,8 +110,11 @@ def groups(problem: Problem, name: str, lanes: np.ndarray) -> tuple[list[np.ndar
     parts, count = ceil(len(lanes) / costs.LANES_PER_GROUP), 1
     if isinstance(design, MemoryDesign):
         count = threads.count(design.n_jobs, design.shape.work)
+        together = costs.LANES_PER_SERIAL_GROUP
+        if design.block.cell_weights is not None:  # which, for one lane, are the rows' weights
+            problem, together = replace(problem, design=design.with_lanes(lanes[:1])), 1
         if (plan(problem)[0] if name == "auto" else SOLVERS[name]).in_memory:
-            parts = max(ceil(len(lanes) / costs.LANES_PER_SERIAL_GROUP), min(count, len(lanes)))
+            parts = max(ceil(len(lanes) / together), min(count, len(lanes)))
     width = ceil(len(lanes) / parts)
     width += -width % 4 if width > 8 else 0  # whole SIMD registers
     cut = [lanes[first : first + width] for first in range(0, len(lanes), width)]

@@ -5,7 +5,7 @@ them. Two more numbers move all lanes alike, and each by its rarity: a shift of 
 hundreds of classes would learn the held-out rows' noise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,11 +45,13 @@ def calibrate(outcomes: Outcomes, learnt: np.ndarray, label_weights: np.ndarray)
     if max(weights.sum(), len(weights)) < FEWEST_ROWS or margins.shape[1] <= softmax:
         return Calibration()
     weights = weights * max(1, 1 / weights.mean())  # they are counts, unless given as shares
-    positive, negative = np.log(np.maximum(label_weights / np.sum(label_weights, 0), LEAST_RATE))
+    totals = np.maximum(np.sum(label_weights, 0), np.finfo(float).tiny)
+    positive, negative = np.log(np.maximum(label_weights / totals, LEAST_RATE))
     base = positive if softmax else positive - negative
     seen = base.clip(base[learnt].min(), base[learnt].max())
     moves = np.array([np.full(len(base), not softmax), seen - base[learnt].mean()])
-    loss = _Loss(margins - base[learnt], base[learnt], moves[:, learnt], targets, weights)
+    shares = None if outcomes.shares is None else outcomes.shares[:, learnt]
+    loss = _Loss(margins - base[learnt], base[learnt], moves[:, learnt], targets, weights, shares)
     scale, *amounts = _minimum(loss).tolist()
     return Calibration(scale, (1 - scale) * base + amounts @ moves)
 
@@ -64,14 +66,16 @@ class _Loss:
         moves: np.ndarray,
         targets: np.ndarray,
         weights: np.ndarray,
+        shares: np.ndarray | None,
     ) -> None:
         self.evidence, self.base, self.moves, self.weights = evidence, base, moves, weights
-        self.softmax = targets.ndim == 1
-        self.aim = total(weights, self._products(_smoothed(targets, weights, len(base))))
+        self.softmax, self.shares = targets.ndim == 1, shares
+        self.aim = total(weights, self._products(_smoothed(targets, weights, shares, len(base))))
         self.prior = np.array([0, 1, 1]) / TYPICAL_MOVE**2
 
     def _products(self, values: np.ndarray) -> np.ndarray:
         """Rows × 3: each row of `values` times the derivatives of that row's logits."""
+        values = values if self.shares is None else values * self.shares
         along = np.einsum("ik,ik->i", values, self.evidence)
         return np.column_stack([along, np.einsum("ik,mk->im", values, self.moves)])
 
@@ -109,11 +113,11 @@ def _minimum(loss: _Loss) -> np.ndarray:
     return point
 
 
-def _smoothed(targets: np.ndarray, weights: np.ndarray, n_lanes: int) -> np.ndarray:
+def _smoothed(targets: np.ndarray, weights: np.ndarray, shares: Any, n_lanes: int) -> np.ndarray:
     """Rows × lanes, as if two more rows had been wrong: one a class would swamp the real errors."""
     if targets.ndim == 1:
         doubt = 2 / (weights.sum() + 4)
         return np.where(targets[:, None] == np.arange(n_lanes), 1 - doubt, doubt / (n_lanes - 1))
-    n_positive = total(weights, targets.sum(axis=1))
+    n_positive = total(weights, (targets if shares is None else targets * shares).sum(axis=1))
     n_negative = weights.sum() * n_lanes - n_positive
     return np.where(targets, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))

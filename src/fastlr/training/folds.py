@@ -29,6 +29,7 @@ class Holdout:
 
     cv: float | None = None  # a number of folds, or a share to hold out once
     default: bool = False  # whether `cv` is our choice, and not the user's
+    counted: bool = False  # whether the rows were made from successes out of trials
     # What the blocks carry: the user's groups or times, or the dates that the rows came sorted by.
     places: Literal["groups", "times", "dates"] | None = None
     splits: Sequence[Split] = ()
@@ -52,7 +53,9 @@ def split(
     shuffler = Shuffler(design, task, cv, seed)
     if holdout.places == "groups":
         return shuffler.by_group()
-    return shuffler.by_content(featurizer, judge=holdout.default)
+    if holdout.counted and task.n_lanes > 1:  # whose counts cannot be dealt out label by label
+        return shuffler.keeping_copies(featurizer)
+    return shuffler.by_content(featurizer, judge=holdout.default or holdout.counted)
 
 
 def follow_time(splits: Sequence[Split]) -> bool:

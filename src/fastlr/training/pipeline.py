@@ -105,8 +105,7 @@ class Pipeline:
     def __init__(self, recipe: Recipe, featurizer: Featurizer, design: Design) -> None:
         self.recipe, self.featurizer, self.design = _for_weights(recipe, design), featurizer, design
         self.by_time = False  # whether the folds follow time
-        if not np.any(design.label_weights):
-            raise ValueError("the weight is zero for every row")
+        weights.check_weights(recipe.task, design)
         by_class = weights.weights_by_class(recipe.class_weight, recipe.task, design)
         self.class_weighted = partial(weights.class_weighted, recipe.task, by_class)
 

@@ -40,13 +40,16 @@ class Shuffler:
     def by_group(self) -> tuple[Design, Sequence[Split]]:
         return self._together(self._placed(_groups))
 
+    def keeping_copies(self, featurizer: Featurizer) -> tuple[Design, Sequence[Split]]:
+        return self._together(self._placed(partial(_contents, featurizer)))
+
     def by_content(self, featurizer: Featurizer, judge: bool) -> tuple[Design, Sequence[Split]]:
         """Copies of a text stay together. Other equal rows do if they are `judge`d copies."""
-        if featurizer.repeats_by_chance and not judge and self.share < 1:
+        if not featurizer.repeats_by_chance:
+            return self.keeping_copies(featurizer)
+        if not judge and self.share < 1:
             return self._placed(_numbers), self.ranges
         design = self._placed(partial(_contents, featurizer))
-        if not featurizer.repeats_by_chance:
-            return self._together(design)
         sample, unit = design.gathered(partial(sampled_labels, self.share)), None
         if judge:
             rows = np.flatnonzero(sample.row_weights)

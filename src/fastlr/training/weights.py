@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlr.data import passes
 from fastlr.data.block import Block
 from fastlr.data.design import Design
 from fastlr.labels.classes import listed
@@ -12,6 +13,20 @@ from fastlr.labels.task import Task
 
 # This many negatives give their mean prediction to about 1%.
 FEWEST_FOR_INTERCEPTS = 50_000
+
+
+def check_weights(task: Task, design: Design) -> None:
+    """Refuse rows that weigh nothing, and labels whose empty cells were surely meant as a no."""
+    if not np.any(design.label_weights):
+        raise ValueError("the weight is zero for every row")
+    never_no = design.label_weights[1] == 0
+    if not task.exclusive and never_no.any():
+        (unknown,) = design.total(passes.unknown_labels, task.n_lanes)
+        if len(names := task.classes[never_no & (unknown > 0)]):
+            raise ValueError(
+                f"no row says no to {listed(names)}: an empty cell, NaN or null means that the "
+                "label is not known there; write 0 where it does not apply"
+            )
 
 
 def weights_by_class(class_weight: Any, task: Task, design: Design) -> np.ndarray | None:
