@@ -1,5 +1,7 @@
 """Counts against the rows written out, and unknown labels against leaving those rows out."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +13,7 @@ from sklearn.model_selection import KFold
 
 import fastlr
 from fastlr import LogisticRegression, TableClassifier, TextClassifier
+from fastlr.cli import main
 
 EXACT = {"tol": 1e-11}
 PROBLEMS = [
@@ -197,6 +200,50 @@ def test_unknown_labels_in_files(tmp_path, memory, gap):
     with pytest.warns(UserWarning, match=f"left out {np.isnan(Y).all(axis=1).sum()} of 400"):
         model = fastlr.fit_files(LogisticRegression(**EXACT), path, label=[*"abc"], memory=memory)
     np.testing.assert_allclose(model.coef_, LogisticRegression(**EXACT).fit(X, Y).coef_, atol=1e-5)
+
+
+def evaluated(capsys, model, frame, path, *options):
+    frame.to_csv(path, index=False)
+    capsys.readouterr()
+    report = path.with_suffix(".html")
+    main([*map(str, ["eval", model, path, "--json", "--report", report]), *options])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_commands_score_counts_as_the_rows_written_out(tmp_path, capsys):
+    X, successes, trials = log(lanes=1)
+    frame = pd.DataFrame({"x": X[:, 0], "label": successes[:, 0], "shown": trials[:, 0]})
+    frame.to_csv(path := tmp_path / "log.csv", index=False)
+    main(["train", str(path), "--trials", "shown", "-o", model := str(tmp_path / "m.flr")])
+    assert fastlr.load(model).feature_names_in_.tolist() == ["x"]
+    rows, raw = written_out(successes[:, 0], trials[:, 0])
+    counted = evaluated(capsys, model, frame, path, "--trials", "shown")
+    expected = evaluated(capsys, model, frame.iloc[rows].assign(label=raw * 1), path)
+    assert counted["rows"] == len(frame)
+    for name in "accuracy", "accuracy_interval", "auc", "auc_interval", "log_loss", "f1":
+        assert counted[name] == pytest.approx(expected[name]), name
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_eval_audit_and_top_scores_leave_out_unknown_labels(tmp_path, capsys):
+    X, Y = with_gaps()
+    frame, known = pd.DataFrame(np.hstack([X, Y]), columns=[*"uvwxyzabc"]), ~np.isnan(Y)
+    rows, labels = frame[[*"uvwxyz"]], frame[[*"abc"]]
+    (model := LogisticRegression().fit(rows, labels)).save(path := tmp_path / "m.flr")
+    scores, chances = (
+        evaluated(capsys, path, frame, tmp_path / "log.csv"),
+        model.predict_proba(rows),
+    )
+    assert scores["log_loss"] == pytest.approx(log_loss(Y[known], chances[known]))
+    for own, y, p, k in zip(scores["classes"], Y.T, chances.T, known.T, strict=True):
+        assert own["auc"] == pytest.approx(roc_auc_score(y[k], p[k]))
+        assert own["actual_rate"] == pytest.approx(y[k].mean())
+        assert own["precision"] == pytest.approx(y[k & (p > 0.5)].mean())
+    first = np.nanmean(Y[np.arange(len(Y)), chances.argmax(axis=1)])
+    assert scores["precision_at_1"] == pytest.approx(first)
+    assert model.score_top(rows, labels, 1)["precision"] == pytest.approx(first)
+    doubts = fastlr.audit(model, rows, labels).to_pandas().set_index("row").probability
+    assert (doubts[np.flatnonzero(~known.any(axis=1))] == 0).all()
 
 
 @pytest.mark.parametrize(

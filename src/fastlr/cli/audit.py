@@ -20,6 +20,8 @@ def run(args: Namespace) -> None:
     to_file = args.output not in (None, "-")
     if to_file:
         check_output(args.output, args.data, "audit", args.force)
+    if args.trials:
+        raise ValueError("--trials gives counts, and an audit needs a label in each row")
     plan = make_plan(args)
     carried: dict[str, str | None]
     carried = dict.fromkeys(named(plan.source, args.keep), plan.source.as_written)

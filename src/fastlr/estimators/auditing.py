@@ -46,8 +46,11 @@ def audit(
 def audit_data(model: Classifier, data: Data, groups: Any) -> pa.Table:
     task, block = data.task, data.design.block
     rows, logits = _out_of_fold(model, data, groups)
-    outcomes = Outcomes(task, logits, dense(block.targets)[rows], block.row_weights[rows])
-    losses = outcomes.row_losses() if task.exclusive else outcomes.losses().max(axis=1)
+    known = None if block.cell_weights is None else block.cell_weights[rows]
+    outcomes = Outcomes(task, logits, dense(block.targets)[rows], block.row_weights[rows], known)
+    losses = (
+        outcomes.row_losses() if task.exclusive else outcomes.shared(outcomes.losses()).max(axis=1)
+    )
     order, names = np.argsort(-losses, kind="stable"), from_numpy(task.classes)
 
     def named(choices: np.ndarray) -> pa.Array:

@@ -183,9 +183,9 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         """The "precision" and "recall" of `predict_top`. A label that the model lacks is missed."""
         predictor, logits = self._logits(X, None)
         truth, n_labels = known_labels(predictor.task, y, len(logits))
-        best = predictor.top(logits, k)[0]
-        hits = float(np.take_along_axis(truth, best, 1).sum())
-        return {"precision": hits / (best.size or np.nan), "recall": hits / (n_labels or np.nan)}
+        picks = np.take_along_axis(truth, predictor.top(logits, k)[0], 1)
+        hits, n_picks = float(np.nansum(picks)), np.count_nonzero(~np.isnan(picks))
+        return {"precision": hits / (n_picks or np.nan), "recall": hits / (n_labels or np.nan)}
 
     def set_threshold(
         self, threshold: Any, X: Any = None, y: Any = None, sample_weight: Any = None

@@ -42,6 +42,12 @@ class Counts:
     def shape(self) -> tuple[int, ...]:
         return self.successes.shape
 
+    @property
+    def rates(self) -> np.ndarray:
+        """The share of successes; NaN where there was no trial."""
+        trials = self.successes + self.failures
+        return self.successes / np.where(trials, trials, np.nan)
+
     def __len__(self) -> int:
         return len(self.successes)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastlr.labels import classes as forms
+from fastlr.labels.counts import Counts
 from fastlr.labels.task import Task
-from fastlr.metrics.outcomes import total
 
 # The thresholds at which the accuracy is set against the share of rows answered.
 STEPS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -44,28 +44,31 @@ class Ranks:
 
     def __init__(self, task: Task, top: int | None) -> None:
         self.most = min(top or TOP, len(task.classes))
-        self._exclusive, self._hits = task.exclusive, np.zeros(self.most)
-        self._rows = self._labels = 0.0
+        self._hits, self._picks = np.zeros((2, self.most))
+        self._exclusive, self._labels = task.exclusive, 0.0
 
     def add(self, best: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
-        self._hits += total(weights, np.take_along_axis(truth, best, 1))
-        self._rows += weights.sum()
-        self._labels += weights.sum() if self._exclusive else total(weights, truth.sum(axis=1))
+        """`weights` are rows × classes, or one column for all."""
+        picks = np.take_along_axis(np.broadcast_to(weights, truth.shape), best, 1)
+        self._picks += picks.sum(axis=0)
+        self._hits += (picks * np.take_along_axis(truth, best, 1)).sum(axis=0)
+        self._labels += weights.sum() if self._exclusive else (weights * truth).sum()
 
     def results(self) -> dict[str, float]:
         results = {}
         for k in 1, self.most:
             hits = self._hits[:k].sum()
-            results[f"precision_at_{k}"] = float(hits / (k * self._rows))
+            results[f"precision_at_{k}"] = float(hits / (self._picks[:k].sum() or np.nan))
             results[f"recall_at_{k}"] = float(hits / (self._labels or np.nan))
         return results
 
 
 def known_labels(task: Task, y: Any, n_rows: int) -> tuple[np.ndarray, int]:
-    """Rows × classes, whether each row has each; and the number of labels, known or not."""
+    """Rows × classes, whether each row has each, or NaN; and its labels, the model's or not."""
     y = forms.normalised(y)
     if forms.is_table(y):
-        truth, n_unknown = forms.dense(task.encode(y)) == 1, 0
+        targets, n_unknown = task.encode(y), 0
+        truth = targets.rates if isinstance(targets, Counts) else forms.dense(targets) == 1
     else:
         labels, lengths = forms.flattened(y)
         found, numbers = forms.distinct(labels)
@@ -77,4 +80,4 @@ def known_labels(task: Task, y: Any, n_rows: int) -> tuple[np.ndarray, int]:
         n_unknown = int(np.count_nonzero(places < 0))
     if len(truth) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows, but y has {len(truth):,}")
-    return truth, int(truth.sum() + n_unknown)
+    return truth, int(np.nansum(truth) + n_unknown)

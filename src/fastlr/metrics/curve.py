@@ -17,6 +17,9 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> Self:
+        """With no rows, it is the curve of one weightless row."""
+        if not len(scores):
+            return cls(*np.zeros((3, 1)))
         order = np.argsort(scores)[::-1]
         scores, weights = scores[order], weights[order]
         positives = weights * truth[order]

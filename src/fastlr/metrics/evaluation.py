@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlr.labels.classes import dense
+from fastlr.labels.counts import origins
 from fastlr.metrics.answers import Coverage, Ranks
 from fastlr.metrics.intervals import auc_interval, share_interval
 from fastlr.metrics.outcomes import Outcomes, total
@@ -32,20 +32,26 @@ class Evaluation:
         self._totals: defaultdict[str, float] = defaultdict(float)
         # For each class, the weight of: its rows, the rows given it, both, and its probabilities.
         self._sums = np.zeros((4, len(predictor.classes)))
+        self._unknown = np.zeros(len(predictor.classes))  # by how much each has less than all
         self.confusions: Any = Counter()  # float weights, by (actual, predicted) answer
 
     def add(self, logits: np.ndarray, targets: Any, weights: np.ndarray | None) -> np.ndarray:
         """Count some rows. Returns how badly each was got wrong: its log loss, or -1 if right."""
         predictor, task = self.predictor, self.predictor.task
-        weights = np.ones(len(logits)) if weights is None else weights
-        outcomes = Outcomes(task, logits, dense(targets), weights)
+        outcomes, n_rows = Outcomes.given(task, logits, targets, weights), len(logits)
+        given = np.arange(n_rows) if (rows := origins(targets)) is None else rows
+        raw = np.ones(len(given)) if weights is None else weights[given]  # of one trial
+        logits, weights = outcomes.logits, outcomes.weights
         scores, choices = predictor.probabilities(logits), predictor.choices(logits)
         losses, right = outcomes.row_losses(), outcomes.right(choices)
         if not task.exclusive:
             truth = outcomes.targets.astype(bool)
-            sums = [total(weights, each) for each in (truth, choices, truth & choices)]
+            answers = truth, choices, truth & choices
+            sums = [total(weights, outcomes.shared(each)) for each in answers]
+            if outcomes.shares is not None:
+                self._unknown += total(weights, 1 - outcomes.shares)
         else:
-            actual, n_classes = task.codes(targets), scores.shape[1]
+            actual, n_classes = task.codes(outcomes.targets), scores.shape[1]
             truth = actual[:, None] == np.arange(n_classes)
             self._confuse(actual, choices, weights)
             counted = (actual, weights), (choices, weights), (actual, weights * right)
@@ -53,16 +59,20 @@ class Evaluation:
             if self._coverage:
                 self._coverage.add(scores, actual, weights)
         if self._ranks:
-            self._ranks.add(predictor.top(logits, self._ranks.most)[0], truth, weights)
-        self.n_rows += len(logits)
+            self._ranks.add(
+                predictor.top(logits, self._ranks.most)[0], truth, outcomes.lane_weights
+            )
+        self.n_rows += n_rows
         self._totals["weight"] += weights.sum()
-        self._totals["squares"] += total(weights, weights)
+        self._totals["squares"] += total(weights, raw)
         self._totals["right"] += total(weights, right)
         self._totals["loss"] += total(weights, losses)
-        self._sums += [*sums, total(weights, scores)]
+        self._sums += [*sums, total(weights, outcomes.shared(scores))]
         ranked = weights > 0, slice(task.positive, task.positive + 1) if task.binary else np.s_[:]
-        self.rankings.add(scores[ranked], truth[ranked], weights[weights > 0])
-        return np.where(right | (weights == 0), -1, losses)
+        self.rankings.add(scores[ranked], truth[ranked], outcomes.lane_weights[weights > 0])
+        worst = np.full(n_rows, -1.0)
+        np.maximum.at(worst, given, np.where(right | (weights == 0), -1, losses))
+        return worst
 
     def add_unseen(
         self, logits: np.ndarray, weights: np.ndarray | None, of_fallback: Any = False
@@ -84,7 +94,7 @@ class Evaluation:
             self._coverage.add(scores, np.full(len(logits), -1), weights)
         if self._ranks:
             truth = np.zeros(scores.shape, bool)
-            self._ranks.add(predictor.top(logits, self._ranks.most)[0], truth, weights)
+            self._ranks.add(predictor.top(logits, self._ranks.most)[0], truth, weights[:, None])
 
     def _confuse(self, actual: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> None:
         n_answers = len(self.predictor.classes) + 1
@@ -152,11 +162,15 @@ class Evaluation:
                 "spread": (curve.auc_variance, min(curve.positives[-1], curve.negatives[-1])),
                 "pr_auc": curve.average_precision,
                 "lift": curve.lift,
-                "predicted_rate": _ratio(expected, weight),
-                "actual_rate": _ratio(actual, weight),
+                "predicted_rate": _ratio(expected, known),
+                "actual_rate": _ratio(actual, known),
             }
-            for label, (actual, predicted, hits, expected), curve in zip(
-                self.predictor.classes.tolist(), self._sums.T.tolist(), curves, strict=True
+            for label, (actual, predicted, hits, expected), known, curve in zip(
+                self.predictor.classes.tolist(),
+                self._sums.T.tolist(),
+                weight - self._unknown,
+                curves,
+                strict=True,
             )
         ]
 

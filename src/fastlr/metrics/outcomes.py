@@ -68,6 +68,11 @@ class Outcomes:
             self.task, self.logits[rows], self.targets[rows], self.weights[rows], shares
         )
 
+    @property
+    def lane_weights(self) -> np.ndarray:
+        """The weight of each row in each lane, or one column for all lanes."""
+        return self.shared(self.weights[:, None])
+
     def shared(self, values: np.ndarray) -> np.ndarray:
         """Rows × lanes of values, each times its label's part in the row's weight."""
         return values if self.shares is None else values * self.shares
@@ -99,14 +104,12 @@ class Outcomes:
         return self.shared(choices != self.targets).sum(axis=1) == 0
 
     def curve(self, lane: int) -> Curve:
-        """Of the rows whose logit is not NaN. With none, it is the curve of one weightless row."""
+        """Of the rows whose label is known, and whose logit is not NaN."""
         logits, truth = self.logits[:, lane], self.targets[:, lane]
         if not self.task.positive:
             logits, truth = -logits, 1 - truth
         weights = self.weights if self.shares is None else self.weights * self.shares[:, lane]
         unknown = np.isnan(logits) | (weights == 0)
-        if unknown.all():
-            return Curve(*np.zeros((3, 1)))
         rows = ~unknown if unknown.any() else slice(None)
         return Curve.of(logits[rows], truth[rows], weights[rows])
 

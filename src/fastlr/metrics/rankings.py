@@ -27,7 +27,8 @@ class Rankings:
         return self._grid is None
 
     def add(self, scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
-        self._batches.append((scores, truth, weights))
+        """Each is rows × lanes, but `weights` may be one column for all."""
+        self._batches.append((scores, truth, np.broadcast_to(weights, scores.shape)))
         self._cells += scores.size
         if self._cells > EXACT_CELLS:
             if self._grid is None:
@@ -43,16 +44,20 @@ class Rankings:
             odds = np.log(scores / (1 - scores))
         steps = ((odds / GRID_REACH + 1) * (self._steps / 2)).clip(0, self._steps - 1).astype(int)
         places = 2 * (steps + self._steps * np.arange(len(grid))) + truth
-        np.add.at(grid.reshape(-1), places.ravel("F"), np.tile(weights, self._lanes))
+        np.add.at(grid.reshape(-1), places.ravel("F"), weights.ravel("F"))
 
     def curves(self) -> Iterator[Curve]:
         if self._grid is not None:
             return map(self._of_counts, self._grid)
-        scores, truth, weights = zip(*self._batches, strict=True)
-        return (
-            Curve.of(_lane(scores, lane), _lane(truth, lane), np.concatenate(weights))
-            for lane in range(self._lanes)
+        return map(self._exact_curve, range(self._lanes))
+
+    def _exact_curve(self, lane: int) -> Curve:
+        scores, truth, weights = (
+            np.concatenate([batch[:, lane] for batch in batches])
+            for batches in zip(*self._batches, strict=True)
         )
+        known = weights > 0
+        return Curve.of(scores[known], truth[known], weights[known])
 
     def pooled(self) -> Curve:
         """One curve of every row's answer for every lane, fine enough to draw."""
@@ -64,11 +69,7 @@ class Rankings:
         return self._of_counts(grid.sum(axis=0))
 
     def _of_counts(self, counts: np.ndarray) -> Curve:
-        steps = np.flatnonzero(counts.any(axis=1))[::-1]
+        steps = np.flatnonzero(counts.any(axis=1))[::-1] if counts.any() else np.zeros(1, int)
         odds = ((steps + 0.5) * (2 / self._steps) - 1) * GRID_REACH
         negatives, positives = counts[steps].cumsum(axis=0).T
         return Curve(sigmoid(odds[:, None])[:, 0], positives, negatives)
-
-
-def _lane(batches: tuple[np.ndarray, ...], lane: int) -> np.ndarray:
-    return np.concatenate([batch[:, lane] for batch in batches])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlr.labels.classes import dense
+from fastlr.labels.counts import Counts
 from fastlr.predictor import Predictor
 
 MOST_MISTAKES = 20
@@ -45,6 +46,9 @@ class WorstMistakes:
         """`logits` and `target` have one row."""
         predictor = self._predictor
         predicted = predictor.choices(logits)
+        if isinstance(target, Counts):  # the outcome that was not predicted, if any trial had it
+            yes = predicted.reshape(1, -1) > 0
+            target = np.where(yes, target.failures == 0, target.successes > 0).view(np.uint8)
         if not predictor.task.exclusive:
             actual, predicted = dense(target)[0] > 0, predicted[0]
             about = np.where(actual != predicted, abs(logits[0]), -1).argmax(axis=0, keepdims=True)

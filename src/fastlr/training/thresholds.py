@@ -83,14 +83,15 @@ def _for_answers(outcomes: Outcomes, target: Target, unit: float) -> float:
 def _shared(outcomes: Outcomes) -> float:
     """The one for all labels with the best F1 over all their answers together."""
     logits, targets = np.nan_to_num(outcomes.logits, nan=-1e3), outcomes.targets
-    actual = (outcomes.weights * targets.sum(axis=1)).sum()
+    weights = np.broadcast_to(outcomes.lane_weights, logits.shape)
+    actual = weights[targets > 0].sum()
     if not actual:
         return 0.5
     if outcomes.task.at_least_one:  # these are given whatever the threshold
         logits[np.arange(len(logits)), logits.argmax(axis=1)] = max(logits.max(), 0) + 1
     passed = max(logits.size - MOST_FLAGGED * np.count_nonzero(targets) - len(logits), 0)
     cells = np.nonzero(logits >= np.partition(logits, passed, axis=None)[passed])
-    curve = Curve.of(logits[cells], targets[cells], outcomes.weights[cells[0]])
+    curve = Curve.of(logits[cells], targets[cells], weights[cells])
     place = int(np.argmax(curve.positives / (curve.positives + curve.negatives + actual)))
     return float(sigmoid(np.array([[_below(curve, place)]]))[0, 0])
 
