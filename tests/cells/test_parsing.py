@@ -111,3 +111,9 @@ def test_words_are_no_times():
         moments(["2024-01-01", "2024-01-02", "soon"], "when")
     assert holds_words(pa.array(["table 5", "very good", "7"]))
     assert not any(holds_words(pa.array(cells)) for cells in [["$5", "007"], ["5 Mar 2024"], [1]])
+
+
+def test_lists_of_codes_beside_floats_are_levels_as_in_a_file():
+    with pytest.warns(UserWarning, match="'4,12' has a comma"):
+        assert fit({"a": ["4,12", "3"], "b": [0.5, 1.5]}).roles["a"] == "category"
+    assert fit({"a": ["4,12", "3"], "b": [5, 1]}).roles["a"] == "number"

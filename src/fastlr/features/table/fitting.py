@@ -165,7 +165,7 @@ def _summaries(survey: Survey, options: TableOptions) -> Iterator[tuple[str, Any
     for name, column in survey.columns.items():
         match survey.roles[name]:
             case "number":
-                yield name, NumberSummary(name, column.spelling, options)
+                yield name, NumberSummary(name, column.spelling, options, len(survey.columns))
             case "date":
                 yield name, DateSummary(name, column.spelling, options)
             case "category":

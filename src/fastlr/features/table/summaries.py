@@ -23,6 +23,8 @@ MOST_WHOLES = 255
 # Distinct values of a number kept between batches: 256 kB a column, for bins that are off by about
 # one part in this many at each merge.
 KEPT_VALUES = 2**14
+# The most that all columns keep together (32 MB), unless that leaves one too few for its bins.
+ALL_KEPT_VALUES = 2**21
 # Larger numbers count as infinite, because their squares are.
 HUGE = 1e150
 # Rows counted between returns to Python, for Ctrl-C.
@@ -63,8 +65,12 @@ class NumberSummary:
 
     role = "number"
 
-    def __init__(self, name: str, spelling: Spelling, options: TableOptions) -> None:
+    def __init__(
+        self, name: str, spelling: Spelling, options: TableOptions, n_columns: int = 1
+    ) -> None:
         self.name, self.spelling, self.bins = name, spelling, options.bins
+        least = max(2 * MOST_WHOLES, 8 * self.bins)
+        self.kept = min(KEPT_VALUES, max(ALL_KEPT_VALUES // n_columns, least))
         self.values, self.counts = np.empty(0), np.empty(0, np.int64)
         self.n, self.mean, self.variance = 0, 0.0, 0.0
         self.low, self.high = math.inf, -math.inf
@@ -107,8 +113,8 @@ class NumberSummary:
 
     def _thin(self) -> None:
         """Let one value stand for each group of neighbours."""
-        if len(self.values) > KEPT_VALUES:
-            starts = np.append(0, capped_cuts(self.counts, KEPT_VALUES))
+        if len(self.values) > self.kept:
+            starts = np.append(0, capped_cuts(self.counts, self.kept))
             ends = np.append(starts[1:], len(self.values)) - 1
             counts = np.add.reduceat(self.counts, starts)
             # A very frequent value fills its group, so it comes last; it must be kept as it is.

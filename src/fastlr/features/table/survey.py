@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastlr.cells import conversions
 from fastlr.cells.arrow import is_string
 from fastlr.cells.evidence import (
     choose_spellings,
+    keep_codes,
 )
 from fastlr.cells.names import id_names
 from fastlr.features.table.frames import Frame
@@ -67,6 +69,8 @@ class Survey:
     def _decide(self) -> None:
         columns = self.columns
         typed = any(c.type and conversions.is_numeric(c.type) for c in columns.values())
+        n_floats = sum(bool(c.type and pa.types.is_floating(c.type)) for c in columns.values())
+        keep_codes([c.evidence for c in columns.values() if c.evidence], n_pointed=n_floats)
         types = {name: kind for name, c in columns.items() if (kind := c.parsed_type(typed))}
         evidence: Any = {name: columns[name].evidence for name in types}
         spellings = choose_spellings(evidence, types)
