@@ -14,6 +14,7 @@ WORDS_FIRST = "town,weight,sold\nLima,4.5,1\nOslo,2.5,0\nLima,7.5,1\n"
     [
         ("# scale: kg, net\n# v2\n" + BODY, "'# scale: kg, net', '# v2'"),
         ("# one, two, three\n" + BODY, "# one"),
+        ("#scale: kg, net\n" + BODY.replace("\n", "\n------,----,----\n", 1), "#scale"),
         (",group A,group B\n" + BODY, "group A, group B"),
         (BODY + "Source: the shop\n", "Source: the shop"),
         (BODY + ",,\nExported on Monday,,\n", "Exported on Monday"),
@@ -30,7 +31,9 @@ def test_notes_and_totals_are_passed_over_and_quoted(save, text, passed_over, pr
     assert table.to_pydict() == {"weight": [4.5, 2.5, 7.5], "sold": [1, 0, 1]}
 
 
-@pytest.mark.parametrize("last", ["Total rubbish,,", "Total,1.5,1", '"two\nlines",,', "Rome,,"])
+@pytest.mark.parametrize(
+    "last", ["Total rubbish,,", "Total,1.5,1", '"two\nlines",,', "Rome,,", "sum,,"]
+)
 def test_a_last_row_that_could_be_data_is_data(save, last):
     assert len(read(save(f"{WORDS_FIRST}{last}\n"), predicting=True)) == 4
 

@@ -125,7 +125,7 @@ def test_a_cell_larger_than_several_blocks(save):
 def test_whatever_the_csv_module_writes_reads_back(save, small_blocks, separator):
     rng = random.Random(0)
     for _ in range(60):
-        cells = ["".join(rng.choices('ab好 ,;\t"\n', k=rng.randrange(9))) for _ in range(90)]
+        cells = ["".join(rng.choices('ab好\\ ,;\t"\n', k=rng.randrange(9))) for _ in range(90)]
         rows = [[f"{cell}x".strip() for cell in cells[at : at + 3]] for at in range(0, 90, 3)]
         text = io.StringIO()
         csv.writer(text, delimiter=separator).writerows([["p", "q", "r"], *rows])
@@ -150,7 +150,7 @@ def test_other_quotes_show_that_a_tsv_cell_is_in_quotes(save):
 
 @pytest.mark.parametrize("separator", ",\t")
 def test_quotes_escaped_by_a_backslash(save, small_blocks, separator):
-    texts = ['a "b", c', 'it is 6"', 'x\n"y" \\ z', '"q"', "plain"] * 9
+    texts = ['5", tall', 'is 5"', ",b", 'a "b", c', 'it is 6"', 'x\n"y" \\ z', '"q"', "plain"] * 9
     rows = [
         f"{n}{separator}{json.dumps(text)}\n".replace("\\n", "\n") for n, text in enumerate(texts)
     ]
@@ -190,3 +190,9 @@ def test_short_rows_keep_their_places_and_are_counted_once(save, small_blocks):
         "q": ["2", "a\nb", None] * 20,
         "r": [3, None, None] * 20,
     }
+
+
+def test_a_very_wide_table(save, small_blocks):
+    rows = [[f"c{k}" for k in range(1000)], *([str(n)] * 1000 for n in range(4))]
+    table = read(save("".join(",".join(row) + "\n" for row in rows)), columns=["c0", "c999"])
+    assert table.to_pydict() == {"c0": [0, 1, 2, 3], "c999": [0, 1, 2, 3]}

@@ -154,7 +154,12 @@ def json_lines(*records):
 
 @pytest.mark.parametrize(
     "text",
-    ["y,at\n1,2024-05-01 10:30\n", "y\tat\n1\t10:30\n0\t9:05\n", "y\tscore\n1\t3:1\n0\t0:2\n"],
+    [
+        "y,at\n1,2024-05-01 10:30\n",
+        "y\tat\n1\t10:30\n0\t9:05\n",
+        "a\t9:00\t10:30\nb\t8:15\t9:05\n",
+        "y\tscore\n1\t3:1\n0\t0:2\n",
+    ],
 )
 def test_times_and_scores_are_not_libsvm(save, text):
     assert Source(save(text, "data.txt")).format == "csv"

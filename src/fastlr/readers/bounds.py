@@ -20,6 +20,7 @@ SENTENCE_WORDS = 4
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?")
 _WORD = re.compile(r"[^\W\d_]{2}")
+_RULE = re.compile(r"--[-+]*")  # as databases draw under a header
 _TOTAL = re.compile(r"(?i)(?:(?:grand )?totals?|sum|合计|总计)\W*")
 _FOOTNOTE = re.compile(r"(?i)\(\d+ rows?\b.*\)|total\b.*: *[\d.,]+|# .*")
 
@@ -52,7 +53,7 @@ def first_row(rows: Rows, request: Request) -> int:
         gap = next((later for later in range(at, len(rows)) if not filled[later]), at)
         title = filled[at] == 1 < min(width, fullest) and (rows[at][0] or fullest > 2)
         notes = at < gap < used[-1] and max(filled[at:gap]) < fullest == max(filled[gap:][:3])
-        comment = rows[at][0].startswith("# ") and filled[at] != fullest
+        comment = re.match("#.", rows[at][0]) and filled[at] != fullest
         if not (title or comment or (notes and filled[at] <= 2)):
             break
         start = used[used.index(at) + 1]
@@ -125,7 +126,10 @@ def find_header(
     headed = request.has_header(next(filter(any, rows)))
     # In C4.5's files, which have no header, a bar starts a comment.
     _pass_over([row for row in rows[:start] if row[0][:1] != "|"], "above", owner, warn)
-    data = rows[start + headed :]
+    skipped = start + headed
+    if headed and len(rows[start]) > 1 and skipped < len(rows):
+        skipped += all(map(_RULE.fullmatch, rows[skipped]))
+    data = rows[skipped:]
     names = list(rows[start]) if headed else [""] * max(len(rows[start]), usual_width(data)[0])
     if headed and request.header is None and _is_data(names, data, request):
         raise InputError(
@@ -149,7 +153,7 @@ def find_header(
             name = new
         if name or not headed or _column(data, position):
             positions[name or numbered(position)] = position
-    return Header(start + headed, len(names), positions)
+    return Header(skipped, len(names), positions)
 
 
 def count_footer(last: Rows, first: Rows, owner: str, warn: Callable[..., None]) -> int:
@@ -163,8 +167,8 @@ def count_footer(last: Rows, first: Rows, owner: str, warn: Callable[..., None])
         set_apart = len(row) == 1 and not all(map(any, last[:at][-3:]))  # by an empty row
         misplaced = (numeric or set_apart) and _WORD.search(row[0])
         note = not any(row[1:]) and (misplaced or _FOOTNOTE.fullmatch(row[0]))
-        total = _TOTAL.fullmatch(row[0]) and (numeric or not all(row)) and starts.count(row[0]) < 2
-        if not (note or total):
+        total = _TOTAL.fullmatch(row[0]) and (numeric or (any(row[1:]) and not all(row)))
+        if not (note or (total and starts.count(row[0]) < 2)):
             break
         kept = at
     _pass_over(last[kept:], "below", owner, warn)

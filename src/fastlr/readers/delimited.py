@@ -18,6 +18,9 @@ from fastlr.readers.sheet import Request, Sheet, once
 from fastlr.support.errors import quoted
 
 SEPARATORS = "\t,;|"
+# From this many columns on, a batch costs more for its width than for its bytes: in Python's calls,
+# which threads cannot share, and in the gaps that its small buffers leave in the heap.
+MANY_COLUMNS = 1000
 
 
 class Part(NamedTuple):
@@ -74,11 +77,19 @@ def open_delimited(file: File, request: Request, preferred: str | None = None) -
         blocks = mender.blocks(chain([head[ends[-1] :]], later))
         if width > 1 and not file.live:
             blocks = _without_footer(blocks, dialect, rows[start:], file.name, warn)
-        parts = in_parallel(parse, blocks, 1 if file.live else request.n_jobs)
+        if wide := width >= MANY_COLUMNS and not file.live:  # two blocks as one, not side by side
+            blocks = _in_pairs(blocks)
+        parts = in_parallel(parse, blocks, 1 if wide or file.live else request.n_jobs)
         return _counting_short_rows(parts, width, file.name, warn)
 
     schema = pa.schema([(name, pa.string()) for name in positions])
     return Sheet(schema, batches, separator=dialect.separator if width > 1 else None)
+
+
+def _in_pairs(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        pa.default_memory_pool().release_unused()
+        yield block + next(blocks, b"")
 
 
 def _without_footer(

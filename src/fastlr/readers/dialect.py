@@ -15,6 +15,11 @@ UNIT = "\x1f"
 _ESCAPED = rb'[^"\\]*+(?>\\.[^"\\]*+)*+'
 
 
+def _doubled(run: bytes) -> bytes:
+    # Repeated groups are atomic because `*+` alone misbehaves on them before Python 3.11.5.
+    return rb'%s(?>""%s)*+' % (run, run)
+
+
 class Dialect:
     """For one separator, which is written as `mark` in the text that `marked` gives."""
 
@@ -22,23 +27,22 @@ class Dialect:
         self.separator, self.quotes = separator, quotes
         self.mark = separator if len(separator.encode()) == 1 and separator != " " else UNIT
         ends = re.escape(self.mark).encode() + rb"\r\n"
-        # Repeated groups are atomic because `*+` alone misbehaves on them before Python 3.11.5.
-        body = rb'[^"]*+(?>""[^"]*+)*+'
+        body, close = _doubled(rb'[^"]*+'), b'"(?![^%s])' % ends
+        # Where a cell can be read with either escape, a bare quote after it tells against doubling.
+        bare = rb'(?=%s%s)%s"[^"\r\n]*+(?<![%s ])"' % (_ESCAPED, close, body, ends)
         opening = b"(?!)" if quotes is False else b' *"'
         self.cell = re.compile(
-            rb'(?s)(?:%s(?:(%s)|(%s))" *|([^%s]*))(\r\n|[%s]|\Z)'
-            % (opening, body, _ESCAPED, ends, ends)
+            rb'(?s)(?:%s(?:(?!%s)(%s)|(%s))" *|([^%s]*))(\r\n|[%s]|\Z)'
+            % (opening, bare, body, _ESCAPED, ends, ends)
         )
-        self.unclosed = re.compile(rb'(?s) *"(?:%s|%s)\Z' % (body, _ESCAPED))
-        self.proper = re.compile(rb'(?<![^%s])"(%s)(?:"(?![^%s])|\Z)' % (ends, body, ends))
-        if (
-            self.mark == "\t" and not quotes
-        ):  # a quoted cell that holds a tab or a line end is judged
-            body = body.replace(b'[^"]', b'[^"%s]' % ends)
+        self.unclosed = re.compile(rb'(?s) *"(?:%s|(?!%s%s)%s)\Z' % (body, body, close, _ESCAPED))
+        self.proper = re.compile(rb'(?<![^%s])"(%s)(?:%s|\Z)' % (ends, body, close))
         # What Arrow reads rightly: proper quoted cells, and quotes in the middle of a plain cell.
+        # Left for `Mender` to judge are a backslash before a quote, and a TSV's quoted tab or line.
+        run = rb'[^"%s]*+(?<!\\)' % (ends if self.mark == "\t" and not quotes else b"")
         self.sound = re.compile(
-            rb'(?>[^"]*+(?:(?<![^%s])"%s"(?![^%s])|(?<=[^%s])(?<![%s] )(?<!\A )"))*+[^"]*+'
-            % (ends, body, ends, ends, ends)
+            rb'(?>[^"]*+(?:(?<![^%s])"%s%s|(?<=[^%s])(?<![%s] )(?<!\A )"))*+[^"]*+'
+            % (ends, _doubled(run), close, ends, ends)
         )
 
     def marked(self, block: bytes) -> bytes:

@@ -31,14 +31,14 @@ _MAGIC = {PARQUET: "parquet", XLSX: "excel", XLS: "excel"}
 _LIBSVM_LINE = re.compile(
     rb"\s*(?:[^\s:]+\s+)?(?:qid:\d+\s+)?\d+:[-+]?[.\d]+(?:[eE][-+]?\d+)?(?:\s+\d+:|\s*(?:#|$))"
 )
-_ENDS_IN_A_TIME = re.compile(rb"[^:]*(?<!\d)[0-2]?\d:[0-5]\d\s*")
+_ENDS_IN_TIMES = re.compile(rb"[^:]*(?:(?<!\d)[0-2]?\d:[0-5]\d\s*)+")
 
 
 def _is_libsvm(lines: list[bytes]) -> bool:
     """Whether there is no header, and most lines go on from a label with `index:value`."""
     lines = [line for line in lines if not line.startswith(b"#")]
     rows = [line for line in lines if re.search(rb"\S\s+\S|:", line)]
-    if not rows or all(map(_ENDS_IN_A_TIME.fullmatch, rows)):
+    if not rows or all(map(_ENDS_IN_TIMES.fullmatch, rows)):
         return False
     headed = b":" not in lines[0] and not re.fullmatch(rb"[-+.,\d\s]+|\w+\s*", lines[0])
     return not headed and 2 * sum(bool(_LIBSVM_LINE.match(row)) for row in rows) > len(rows)

@@ -43,7 +43,8 @@ def _records(file: File, request: Request) -> Iterator[list[Record]]:
     for at, block in enumerate(blocks):
         first = block.lstrip().partition(b"\n")[0].rstrip()
         if first.startswith(b"[") or first.endswith((b"{", b"[")):  # it cannot be read in parts
-            whole = _decode(b"".join([block, *blocks]).decode(), file.name)
+            block = b"".join([block, *blocks])
+            whole = _decode(block.decode(), file.name)
             records = whole if isinstance(whole, list) else [whole]
         else:
             lines = block.splitlines()
@@ -58,7 +59,8 @@ def _records(file: File, request: Request) -> Iterator[list[Record]]:
                 f"{file.name} is one JSON object with {layout}; save one object a line, or "
                 "one array of objects"
             )
-        yield [dict(_flat(r, request)) for r in records] if dict in _types(records) else records
+        nested = block.count(b"{") > len(records) and dict in _types(records)
+        yield [dict(_flat(record, request)) for record in records] if nested else records
 
 
 def _types(records: list[Record]) -> set[type]:

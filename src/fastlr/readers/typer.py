@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import repeat
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -115,7 +114,8 @@ class Typer:
 
     def _untyped(self) -> Iterator[tuple[int, pa.Table]]:
         for at, sheet in enumerate(self.sheets):
-            yield from zip(repeat(at), sheet.batches(sheet.schema.names))
+            for batch in sheet.batches(sheet.schema.names):
+                yield at, batch
 
     def _look_through(self, batches: Iterable[tuple[int, pa.Table]]) -> None:
         for at, batch in batches:
