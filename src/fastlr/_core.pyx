@@ -10,10 +10,10 @@ from fastlr.kernels.elementary cimport add_to, exp_negative, largest, total
 from fastlr.kernels.loss cimport Labels, Terms, apply_curvature, logistic_terms, softmax_terms
 from fastlr.kernels.rows cimport (
     DENSE_DOUBLES, DENSE_FLOATS, DOUBLES, FLOATS, GATHER, ONES, SCATTER, SCATTER_SQUARES,
-    SHORT_ONES, Matrix, multiply, row_start, span,
+    SHORT_ONES, Doubles, Matrix, address, multiply, row_start, span, unpack,
 )
+from fastlr.kernels.sparse_weights cimport SparseWeights, add_feature, open_weights
 
-from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport fabs
 
 import numpy as np
@@ -36,6 +36,7 @@ cdef extern from *:
     """
     bint fastlr_has_avx2()
 
+cdef type ARRAY = np.ndarray
 HAS_AVX2 = fastlr_has_avx2()  # whether this machine can run the other build
 
 # A chunk of rows is small enough that its entries and margins stay in cache between the gather,
@@ -45,17 +46,6 @@ cdef enum:
     CHUNK_ENTRIES = 4096
     LARGE_TABLE = 1 << 18
     LONG_TURN = 1 << 19
-
-
-cdef const char* address(array) except? NULL:
-    """Where a C-ordered array's data lies, or NULL for None. The caller keeps the array alive."""
-    cdef Py_buffer view
-    if array is None:
-        return NULL
-    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
-    cdef const char* data = <const char*> view.buf
-    PyBuffer_Release(&view)
-    return data
 
 
 cdef Matrix open_matrix(matrix) except *:
@@ -123,15 +113,38 @@ cdef void backward(Matrix x, double* table, Py_ssize_t lanes, const double* rows
     add_rows(rows, x.n_rows, lanes, table + x.n_columns * lanes)
 
 
-def margins(matrix, const double[:, ::1] coefficients, offsets, double[:, ::1] out):
-    """out = X·W + b + offsets."""
+cdef sparse_forward(Matrix x, SparseWeights weights, double[:, ::1] out):
+    cdef Py_ssize_t i, entry, length, longest = 1
+    for i in range(x.n_rows):
+        longest = max(longest, row_start(&x, i + 1) - row_start(&x, i))
+    cdef int32_t[::1] columns = np.empty(longest, np.int32)
+    cdef double[::1] values = np.empty(longest)
+    cdef Doubles row
+    with nogil:
+        for i in range(x.n_rows):
+            memcpy(&out[i, 0], weights.intercepts, out.shape[1] * sizeof(double))
+            row = unpack(&x, i, &columns[0], &values[0])
+            length = row_start(&x, i + 1) - row_start(&x, i)
+            for entry in range(length):
+                add_feature(weights, row.indices[entry], row.values[entry], &out[i, 0])
+
+
+def margins(matrix, coefficients, offsets, double[:, ::1] out):
+    """out = X·W + b + offsets. The coefficients are an array or `SparseWeights`."""
     cdef Matrix x = open_matrix(matrix)
     cdef const double* shift = <const double*> address(offsets)
-    if x.n_rows:
+    cdef const double[:, ::1] table
+    if not x.n_rows:
+        return
+    if isinstance(coefficients, ARRAY):
+        table = coefficients
         with nogil:
-            forward(x, &coefficients[0, 0], out.shape[1], &out[0, 0])
-            if shift:
-                add_to(&out[0, 0], shift, x.n_rows * out.shape[1])
+            forward(x, &table[0, 0], out.shape[1], &out[0, 0])
+    else:
+        sparse_forward(x, open_weights(coefficients), out)
+    if shift:
+        with nogil:
+            add_to(&out[0, 0], shift, x.n_rows * out.shape[1])
 
 
 def add_transposed(matrix, const double[:, ::1] values, double[:, ::1] out):

@@ -244,6 +244,16 @@ def _explain(parser: _Parser) -> None:
     add("--top", type=_whole(1), default=10, metavar="N", help="how many features to show (10)")
 
 
+def _shrink(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved model")
+    add("--size", required=True, metavar="SIZE", help="the most that the file may take, such as 2M")
+    add("-o", "--output", required=True, metavar="MODEL", help="the file to write")
+    _force(parser)
+    add("--data", action="append", metavar="FILE", help="show how far these rows' answers move")
+    add("--text", metavar="COL", help="the text's column, if named otherwise")
+
+
 def _serve(parser: _Parser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a saved model; it is read again when it is replaced")
@@ -260,6 +270,7 @@ _COMMANDS = {
     "eval": ("evaluate", _evaluate, "score a model on labelled rows"),
     "audit": ("audit", _audit, "rank the rows whose labels are likeliest to be wrong, as CSV"),
     "explain": ("explain", _explain, "show a prediction's reasons, or the strongest features"),
+    "shrink": ("shrink", _shrink, "write a smaller model, with fewer and coarser weights"),
     "serve": ("serve", _serve, "answer requests for predictions and reasons over HTTP"),
 }
 _WITHOUT_DATA = ("serve",)

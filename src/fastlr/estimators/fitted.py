@@ -1,5 +1,6 @@
 """What every classifier does once it is fitted. A `Predictor` does the work."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,15 +11,20 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length
 
+from fastlr.data.sparse_weights import SparseWeights
 from fastlr.estimators.saving import SaveMixin
 from fastlr.features.featurizer import Featurizer
 from fastlr.metrics.answers import known_labels
 from fastlr.metrics.outcomes import Outcomes
-from fastlr.predictor import explanations
+from fastlr.predictor import explanations, shrinking, storage
 from fastlr.predictor.predictor import Predictor
+from fastlr.support.errors import Option
+from fastlr.support.sizes import in_bytes
 from fastlr.training.thresholds import as_target, thresholds
 
 _BY_HAND = frozenset({"coef_", "intercept_", "classes_"})
+# What describes the weights that a fit found, and so is not true of a shrunk model's.
+_OF_THE_FIT = ("gap_", "history_", "validation_", "scores_", "coefs_paths_")
 
 
 class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
@@ -43,9 +49,10 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
     @predictor_.setter
     def predictor_(self, predictor: Predictor) -> None:
         coefficients = predictor.coefficients
+        sparse = isinstance(coefficients, SparseWeights)
         self.__dict__.update(
             _predictor=predictor,
-            coef_=coefficients[:-1].T,
+            coef_=(coefficients.to_scipy() if sparse else coefficients[:-1]).T,
             intercept_=coefficients[-1],
             classes_=predictor.classes,
         )
@@ -226,6 +233,23 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         """The name of each column of `coef_`."""
         predictor = self.predictor_
         return np.array(predictor.featurizer.names(np.arange(predictor.n_features)), object)
+
+    def shrink(self, size: str | int) -> Self:
+        """A new model whose file is at most `size`: a number of bytes, or such as "2M".
+
+        Its weights are rounded and the smallest are dropped, so it has no `gap_` or `validation_`.
+        """
+        predictor, small = self.predictor_, copy(self)
+        for name in _OF_THE_FIT:
+            small.__dict__.pop(name, None)
+
+        def file_size(candidate: Predictor) -> int:
+            small.predictor_ = candidate
+            return storage.compressed_size(small._document())
+
+        most = in_bytes(size, Option("size", ...), "2M or 500K")
+        small.predictor_ = shrinking.shrunk(predictor, most, file_size)
+        return small
 
     def to_sklearn(self) -> Any:
         raise ValueError(

@@ -125,7 +125,7 @@ class LogisticRegression(MatrixClassifier):
 
     def _start(self) -> np.ndarray | None:
         warm = self.warm_start and self.__sklearn_is_fitted__()
-        return self.predictor_.coefficients.copy() if warm else None
+        return np.array(self.predictor_.coefficients) if warm else None
 
     @classmethod
     def from_gaussian_nb(cls, X: Any, y: Any, sample_weight: Any = None) -> Self:

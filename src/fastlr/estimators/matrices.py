@@ -111,7 +111,8 @@ class MatrixClassifier(Classifier):
 
     def densify(self) -> Self:
         """Hold `coef_` as an array again."""
-        self.predictor_ = self.predictor_
+        predictor = self.predictor_
+        self.predictor_ = replace(predictor, coefficients=np.asarray(predictor.coefficients))
         return self
 
     def summary(

@@ -25,6 +25,10 @@ class SaveMixin:
         A parameter that is code or data, such as a splitter, a scorer or a list of folds, is left
         out, and has its default in the loaded estimator.
         """
+        document = self._document()
+        storage.write(path, document, compress=document.get("predictor", {}).get("shrunk", False))
+
+    def _document(self: Any) -> dict[str, Any]:
         check_is_fitted(self)
         names = (kind.__name__ for kind in type(self).__mro__)
         name = next(name for name in names if name in CLASSIFIERS + TRANSFORMERS)
@@ -47,7 +51,7 @@ class SaveMixin:
             document["featurizer"] = self.featurizer_.state()
         else:
             document["predictor"] = self.predictor_.state()
-        storage.write(path, document)
+        return document
 
 
 def load(path: storage.Path) -> Any:

@@ -36,6 +36,13 @@ class Parts(NamedTuple):
     spans: Mapping[str, list[tuple[int, int]]]
 
 
+class Upkeep(NamedTuple):
+    """What it means to drop each column."""
+
+    costs: np.ndarray  # the room that it takes in a shrunk file, in weights; 0 if it must stay
+    slack: np.ndarray  # from 0 to 1: how much it would be missed though it had no weight
+
+
 class Featurizer(Protocol):
     """A fitted, immutable map from the user's data to columns. Many threads may share one."""
 
@@ -99,6 +106,17 @@ class Featurizer(Protocol):
         With it comes the change, if any, that turns rows of this one into rows of that one.
         """
         return self, None
+
+    def upkeep(self) -> Upkeep:
+        return Upkeep(*np.zeros((2, self.n_features)))
+
+    def pruned(self, worth: np.ndarray, named: float, bits: int) -> tuple[Self, np.ndarray]:
+        """A smaller featuriser, and the column here of each of its columns.
+
+        It may lack the columns whose `worth` is not above 0, the names of all but the worthiest
+        share `named`, and all but `bits` bits of the mantissas of its scales.
+        """
+        return self, np.arange(self.n_features)
 
     def state(self) -> State: ...
 

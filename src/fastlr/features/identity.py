@@ -52,7 +52,7 @@ class Identity(Featurizer):
 
     def _array(self, data: Any) -> Any:
         """From a frame, or from rows that are lists or dicts. Names are matched if it has them."""
-        if isinstance(data, np.ndarray) or hasattr(data, "nnz"):
+        if isinstance(data, np.ndarray) or hasattr(type(data), "nnz"):
             return data
         if isinstance(data, list | tuple | dict):
             return self._of_rows([data] if isinstance(data, dict) else data)

@@ -1,6 +1,7 @@
 # The matrix as kernels see it, and the products of its rows with a table of columns × lanes.
 # Kernels read the matrix through `multiply` or `unpack`, so its storage forms are known only here.
 
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t, uint16_t
 
 # Compilers do not reliably keep a row's lanes in SIMD registers, so the registers are named as
@@ -115,6 +116,17 @@ ctypedef fused Tile:
 ctypedef fused real:
     float
     double
+
+
+cdef inline const char* address(array) except? NULL:
+    """Where a C-ordered array's data lies, or NULL for None. The caller keeps the array alive."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef const char* data = <const char*> view.buf
+    PyBuffer_Release(&view)
+    return data
 
 
 cdef inline int64_t row_start(const Matrix* x, Py_ssize_t i) noexcept nogil:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastlr.data.matrix import per_lane
+from fastlr.data.sparse_weights import SparseWeights
 from fastlr.features.featurizer import Featurizer, State
 from fastlr.features.identity import Identity
 from fastlr.labels.task import Task
@@ -27,7 +28,8 @@ TASK_PARTS = ("classes", "kind", "positive", "fallback", "at_least_one")
 class Predictor:
     """Many threads may share one; `dataclasses.replace` makes a changed copy."""
 
-    coefficients: np.ndarray  # C-ordered float64, (features + 1) × lanes, with the intercepts last
+    # C-ordered float64, (features + 1) × lanes, with the intercepts last; or `SparseWeights`.
+    coefficients: Any
     task: Task
     featurizer: Featurizer
     logit_scale: float = 1.0
@@ -38,6 +40,7 @@ class Predictor:
     label_columns: list[str] | None = None
     first_index: int | None = None  # of a LIBSVM file's columns
     reading: dict[str, Any] = field(default_factory=dict)
+    shrunk: bool = False  # whether its file is compressed
 
     def __post_init__(self) -> None:
         coefficients, task = self.coefficients, self.task
@@ -52,7 +55,9 @@ class Predictor:
             if shift.shape != (task.n_lanes,) or not np.isfinite(shift).all():
                 raise ValueError(f"the logit shift must be {task.n_lanes} finite numbers")
             object.__setattr__(self, "logit_shift", shift)
-        object.__setattr__(self, "coefficients", np.require(coefficients, np.float64, ["C", "A"]))
+        if not isinstance(coefficients, SparseWeights):
+            coefficients = np.require(coefficients, np.float64, ["C", "A"])
+            object.__setattr__(self, "coefficients", coefficients)
         object.__setattr__(self, "threshold", task.checked_threshold(self.threshold))
 
     @property
@@ -147,12 +152,16 @@ class Predictor:
         """The fields as model files and pickles hold them, naming no class but the featuriser's."""
         parts = {each.name: getattr(self, each.name) for each in fields(self)}
         task = parts.pop("task")
+        if isinstance(self.coefficients, SparseWeights):
+            parts["coefficients"] = self.coefficients.state()
         return parts | {name: getattr(task, name) for name in TASK_PARTS}
 
     @classmethod
     def from_parts(cls, **parts: Any) -> Self:
         """The inverse of `parts`. In format 1 a matrix had no featuriser, and its names a field."""
         task = Task.of_kind(**{name: parts.pop(name) for name in TASK_PARTS if name in parts})
+        if isinstance(parts["coefficients"], dict):
+            parts["coefficients"] = SparseWeights.from_state(parts["coefficients"])
         names = parts.pop("feature_names", None)
         if parts.get("featurizer") is None:
             state = {"n_columns": len(parts["coefficients"]) - 1, "column_names": names}
@@ -180,12 +189,13 @@ class Predictor:
         named = all(isinstance(name, str) for name in [*names, *predictor.reading.keys()])
         if not named or predictor.first_index not in (None, 0, 1):
             raise ValueError("its description of the columns is damaged")
-        if not np.isfinite(predictor.coefficients).all():
+        dense = isinstance(predictor.coefficients, np.ndarray)
+        if dense and not np.isfinite(predictor.coefficients).all():
             raise ValueError("its coefficients are not all finite")
         return predictor
 
     def save(self, path: storage.Path) -> None:
-        storage.write(path, {"predictor": self.state()})
+        storage.write(path, {"predictor": self.state()}, compress=self.shrunk)
 
     @classmethod
     def load(cls, path: storage.Path) -> Self:

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlr.predictor import deflating
 from fastlr.support.atomic import atomic_write
 
 Path = str | os.PathLike[str]
@@ -26,10 +27,12 @@ MAGIC, VERSION = b"\x89fastlr\n", 2
 PREFIX = struct.Struct("<8sIIQQ")
 CHECKED_FROM = 16
 ALIGNMENT = 64
-# Sparse arrays may unpack to this many bytes, and this many more for each byte of the file.
+# Sparse and deflated arrays may unpack to this many bytes, and this many for each of the file's.
 FREE_BYTES, BYTES_PER_BYTE = 2**28, 100
 # An array goes sparse if it has this many cells, and at most this share of them are not zero.
 SPARSE_CELLS, SPARSE_SHARE = 256, 0.4
+# In a compressed file, an array of this many bytes is deflated.
+DEFLATED_BYTES = 256
 
 _DTYPE = re.compile(r"[<|](b1|[iu][1248]|f[248]|[US][1-9]\d{0,6}|[Mm]8\[\w+\])")
 # Values that are stored as a string: how to spell one, and how to read it back.
@@ -43,9 +46,19 @@ _SPELT: dict[type, tuple[Callable, Callable]] = {
 _READERS = {kind.__name__: read for kind, (_, read) in _SPELT.items()}
 
 
-def write(path: Path, document: dict[str, Any]) -> None:
+def write(path: Path, document: dict[str, Any], compress: bool = False) -> None:
     """Save whole or not at all. A value of a type that the format lacks raises TypeError."""
-    encoder = _Encoder()
+    parts = _parts(document, compress)
+    with atomic_write(path) as file:
+        file.writelines(parts)
+
+
+def compressed_size(document: dict[str, Any]) -> int:
+    return sum(map(len, _parts(document, compress=True)))
+
+
+def _parts(document: dict[str, Any], compress: bool) -> list[Any]:
+    encoder = _Encoder(compress)
     header = json.dumps(encoder.encode(document), separators=(",", ":")).encode()
     header += b" " * (-(PREFIX.size + len(header)) % ALIGNMENT)
     size = PREFIX.size + len(header) + encoder.size
@@ -54,8 +67,7 @@ def write(path: Path, document: dict[str, Any]) -> None:
     checksum = zlib.crc32(PREFIX.pack(MAGIC, VERSION, 0, *sizes)[CHECKED_FROM:])
     for part in parts:
         checksum = zlib.crc32(part, checksum)
-    with atomic_write(path) as file:
-        file.writelines([PREFIX.pack(MAGIC, VERSION, checksum, *sizes), *parts])
+    return [PREFIX.pack(MAGIC, VERSION, checksum, *sizes), *parts]
 
 
 def can_store(value: Any) -> bool:
@@ -104,7 +116,8 @@ def _verified(path: Path) -> tuple[bytes, np.ndarray]:
 class _Encoder:
     """Turns values into JSON, in which every object is one `{type: content}`, and array bytes."""
 
-    def __init__(self) -> None:
+    def __init__(self, compress: bool = False) -> None:
+        self.compress = compress
         self.parts: list[Any] = []
         self.size = self.unpacked = 0
 
@@ -143,8 +156,16 @@ class _Encoder:
                 places = np.flatnonzero(bits).astype(np.min_scalar_type(array.size))
                 self.unpacked += array.nbytes
                 return {"sparse": self.encode([list(array.shape), places, cells[places]])}
+        if self.compress and array.nbytes >= DEFLATED_BYTES:
+            self.unpacked += array.nbytes
+            differenced, data = deflating.deflate(cells)
+            content = [array.dtype.str, array.shape, differenced, self._plain(data)]
+            return {"deflated": content}
+        return self._plain(array)
+
+    def _plain(self, array: np.ndarray) -> Any:
         start, padding = self.size, bytes(-array.nbytes % ALIGNMENT)
-        self.parts += [cells.view(np.uint8).data, padding]
+        self.parts += [array.reshape(-1).view(np.uint8).data, padding]
         self.size += array.nbytes + len(padding)
         return {"array": [array.dtype.str, array.shape, start]}
 
@@ -175,6 +196,8 @@ class _Decoder:
                 return self._array(*content)
             case "sparse", list():
                 return self._sparse(*content)
+            case "deflated", list():
+                return self._deflated(*content)
             case _, str() if kind in _READERS:
                 return _READERS[kind](content)
         raise ValueError("it holds a value of an unknown type")
@@ -184,19 +207,33 @@ class _Decoder:
         if not _DTYPE.fullmatch(dtype) or start < self.end or start % ALIGNMENT:
             raise ValueError("an array has an unknown type or is out of place")
         self.end = start + _cells(shape) * np.dtype(dtype).itemsize
-        array = self.body[start : self.end].view(dtype).reshape(shape)
-        if array.dtype.kind == "U" and array.reshape(-1).view("<u4").max(initial=0) > 0x10FFFF:
-            raise ValueError("a string is not Unicode")
-        return array
+        return _checked(self.body[start : self.end].view(dtype).reshape(shape))
 
-    def _sparse(self, shape: list[int], places: np.ndarray, values: np.ndarray) -> np.ndarray:
-        size = 8 * _cells(shape)
+    def _allow(self, size: int) -> None:
         self.allowance -= size
         if self.allowance < 0:
             raise ValueError(f"it would unpack to {size:,} bytes, too many for a file of its size")
+
+    def _deflated(
+        self, dtype: str, shape: list[int], differenced: bool, data: np.ndarray
+    ) -> np.ndarray:
+        if not _DTYPE.fullmatch(dtype):
+            raise ValueError("an array has an unknown type")
+        self._allow(_cells(shape) * np.dtype(dtype).itemsize)
+        cells = deflating.inflate(data, np.dtype(dtype), _cells(shape), differenced)
+        return _checked(cells.reshape(shape))
+
+    def _sparse(self, shape: list[int], places: np.ndarray, values: np.ndarray) -> np.ndarray:
+        self._allow(8 * _cells(shape))
         array = np.zeros(shape)
         array.put(places, values)
         return array
+
+
+def _checked(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind == "U" and array.reshape(-1).view("<u4").max(initial=0) > 0x10FFFF:
+        raise ValueError("a string is not Unicode")
+    return array
 
 
 def _cells(shape: list[int]) -> int:

@@ -77,7 +77,7 @@ def summarise(
 ) -> Summary:
     """Polish the predictor's fit of `design`, which was within `gap`, and invert its Hessian."""
     _check(design, alpha)
-    softmax, start = design.shape.softmax, predictor.coefficients.copy()
+    softmax, start = design.shape.softmax, np.array(predictor.coefficients)
     shift = np.zeros(predictor.n_features)
     if intercept and design.centred:
         design, move = design.centred

@@ -24,6 +24,7 @@ def texts_from_list(items: list[Any]) -> Texts: ...
 class Vocabulary:
     size: int
     capacity: int
+    short_keys: bool
     keys: np.ndarray
     names: np.ndarray
     def __init__(self, keys: np.ndarray = ..., names: np.ndarray = ...) -> None: ...

@@ -25,6 +25,7 @@ from fastlr.features.text.ngrams cimport (
     terms_of,
 )
 from fastlr.kernels.rows cimport prefetch
+from fastlr.kernels.sparse_weights cimport SparseWeights, add_feature, expect_feature, open_weights
 from fastlr.features.text.tokens cimport Token
 from fastlr.features.text.unicode cimport Character, Composition, Span, Text, Unicode
 
@@ -32,6 +33,7 @@ import os
 
 import numpy as np
 
+cdef type ARRAY = np.ndarray
 cdef uint64_t SALT = int.from_bytes(os.urandom(8), "little") | 1
 
 include "batch.pxi"
@@ -115,6 +117,7 @@ cdef class Analyzer:
         self.unseen_scale = unseen_scale
         if isinstance(columns, Vocabulary):
             self.vocabulary = columns
+            self.recipe.n_buckets = options.n_features or 0  # a shrunk model keeps some buckets
         else:
             self.recipe.n_buckets = columns
         if scale is not None:
@@ -218,26 +221,40 @@ cdef class Analyzer:
         Texts texts not None,
         Py_ssize_t start,
         Py_ssize_t stop,
-        const double[:, ::1] weights not None,
+        weights not None,
         double[:, ::1] margins not None,
     ):
         """Writes rows `start` to `stop` of `margins`. `weights` ends with the intercepts."""
         texts.check_range(start, stop)
-        cdef Py_ssize_t i, lanes = weights.shape[1], width = self.width()
-        if weights.shape[0] != width + 1:
-            raise ValueError(f"{weights.shape[0]} rows of weights were given for {width} columns")
+        cdef const double[:, ::1] array
+        cdef const double* dense = NULL
+        cdef SparseWeights sparse = SparseWeights(NULL, NULL, NULL, NULL, 0)
+        cdef Py_ssize_t i, n_rows, lanes, width = self.width()
+        n_rows, lanes = weights.shape
+        if n_rows != width + 1:
+            raise ValueError(f"{n_rows} rows of weights were given for {width} columns")
+        if isinstance(weights, ARRAY):
+            array = weights
+            dense = &array[0, 0]
+        else:
+            sparse = open_weights(weights)
         if margins.shape[0] < stop or margins.shape[1] != lanes:
             raise ValueError("the margins have the wrong shape")
         cdef Scratch scratch = self.scratch()
         with nogil:
             for i in range(start, stop):
                 self.read(scratch, texts.items[i], False)
-                self.multiply(scratch, &weights[0, 0], lanes, &margins[i, 0])
+                self.multiply(scratch, dense, sparse, lanes, &margins[i, 0])
 
     cdef int multiply(
-        self, Scratch scratch, const double* weights, Py_ssize_t lanes, double* margins
+        self,
+        Scratch scratch,
+        const double* weights,
+        SparseWeights sparse,
+        Py_ssize_t lanes,
+        double* margins,
     ) except -1 nogil:
-        """The margins of the text just read."""
+        """The margins of the text just read, by the `sparse` weights if `weights` is NULL."""
         reserve(&scratch.values, (scratch.reader.n_terms + 1) * sizeof(float))
         cdef int32_t* columns = <int32_t*>scratch.columns.data
         cdef float* values = <float*>scratch.values.data
@@ -247,8 +264,10 @@ cdef class Analyzer:
         cdef const double* row
         for lane in range(lanes):
             margins[lane] = 0
+        for i in range(n if weights == NULL else 0):
+            expect_feature(sparse, columns[i])
         for i in range(n):
-            if i + ENTRIES_AHEAD < n:
+            if i + ENTRIES_AHEAD < n and weights != NULL:
                 prefetch(weights + columns[i + ENTRIES_AHEAD] * lanes)
                 if self.scale != NULL:
                     prefetch(self.scale + columns[i + ENTRIES_AHEAD])
@@ -256,6 +275,9 @@ cdef class Analyzer:
             squares += value * value
             if value == 0:
                 unseen += <double>values[i] * values[i]
+            if weights == NULL:
+                add_feature(sparse, columns[i], value, margins)
+                continue
             row = weights + columns[i] * lanes
             if lanes == 1:
                 total += value * row[0]
@@ -263,9 +285,9 @@ cdef class Analyzer:
                 for lane in range(lanes):
                     margins[lane] += value * row[lane]
         if lanes == 1:
-            margins[0] = total
+            margins[0] += total
         cdef double length = self.length(squares, unseen)
-        row = weights + self.width() * lanes
+        row = sparse.intercepts if weights == NULL else weights + self.width() * lanes
         for lane in range(lanes):
             margins[lane] = margins[lane] / length + row[lane]
         return 0

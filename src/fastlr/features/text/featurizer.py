@@ -10,7 +10,8 @@ import numpy as np
 from fastlr.data.block import Block
 from fastlr.data.design import Change, Design
 from fastlr.data.matrix import Matrix
-from fastlr.features.featurizer import Featurizer, Parts, State, weighted
+from fastlr.features.featurizer import Featurizer, Parts, State, Upkeep, weighted
+from fastlr.features.text import pruning
 from fastlr.features.text._text import Analyzer, Vocabulary
 from fastlr.features.text.census import Census
 from fastlr.features.text.counts import Part, Scaling, rescaled, stacked
@@ -133,12 +134,22 @@ class TextFeaturizer(Featurizer):
         keys = self._columns.keys if isinstance(self._columns, Vocabulary) else None
         return replace(matrix, values=None).hashes(keys)
 
+    def upkeep(self) -> Upkeep:
+        costs = np.full(self.n_features, pruning.COST)
+        return Upkeep(costs, pruning.slack(self.scaling, self.n_features))
+
+    def pruned(self, worth: np.ndarray, named: float, bits: int) -> tuple[Self, np.ndarray]:
+        vocabulary, scaling, kept = pruning.pruned(self._columns, self.scaling, worth, named, bits)
+        return type(self)(self.options, vocabulary, scaling), kept
+
     def state(self) -> State:
         options = asdict(self.options) | {"ngram_range": list(self.options.ngram_range)}
         state = {"tokenizer": options.pop("tokenizer"), "options": options}
         state |= {"scale": self.scaling.columns, "unseen_scale": self.scaling.unseen}
         if isinstance(self._columns, Vocabulary):
-            state |= {"keys": self._columns.keys, "names": self._columns.names}
+            keys = self._columns.keys
+            state["keys"] = keys.astype(np.uint32) if self._columns.short_keys else keys
+            state["names"] = self._columns.names
         return state
 
     @classmethod
@@ -150,10 +161,11 @@ class TextFeaturizer(Featurizer):
             options = TextOptions(**stored, tokenizer=state["tokenizer"])
             unseen = float(state.get("unseen_scale", 0))
             scale = None if state["scale"] is None else _vector(state, "scale", np.float32)
-            columns = options.n_features or Vocabulary(
-                _vector(state, "keys", np.uint64), _vector(state, "names", np.uint8)
-            )
-        except (KeyError, TypeError) as error:
+            columns: Vocabulary | int = options.n_features or 0
+            if not columns or ("keys" in state and state["keys"].dtype == np.uint32):
+                keys = _vector(state, "keys", np.uint64, np.uint32)
+                columns = Vocabulary(keys, _vector(state, "names", np.uint8))
+        except (KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"the model's text features are damaged: {error!r}") from None
         if not np.isfinite(unseen) or (scale is not None and not np.isfinite(scale).all()):
             raise ValueError("the model's text features are damaged: a scale is not finite")
@@ -167,8 +179,8 @@ def _rescaled_rows(factors: Scaling, block: Block) -> Block:
     return replace(block, matrix=rescaled(block.matrix, factors))
 
 
-def _vector(state: State, name: str, dtype: type) -> np.ndarray:
+def _vector(state: State, name: str, *dtypes: type) -> np.ndarray:
     array = state[name]
-    if not (isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype == dtype):
-        raise TypeError(f"{name} is not a vector of {dtype.__name__}")
+    if not (isinstance(array, np.ndarray) and array.ndim == 1 and array.dtype in dtypes):
+        raise TypeError(f"{name} is not a vector of {dtypes[0].__name__}")
     return np.require(array, requirements=["C", "A"])

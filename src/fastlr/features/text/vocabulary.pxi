@@ -86,15 +86,18 @@ cdef class Vocabulary:
     cdef uint8_t[::1] table_memory
     cdef Growing key_list, name_list
     cdef readonly Py_ssize_t size
+    cdef readonly bint short_keys  # whether it was given only the low 32 bits of each key
 
     def __cinit__(self, keys=(), names=()):
         """Takes ownership of `keys` and of `names`, in which each ends with `NAME_END`."""
+        self.short_keys = getattr(keys, "dtype", None) == np.uint32
         self.key_list = Growing(np.require(keys, np.uint64, ["W", "A"]))
         self.name_list = Growing(np.require(names, np.uint8, "W"))
         self.size = self.key_list.size // sizeof(uint64_t)
         if np.count_nonzero(self.names == END_OF_NAME) != self.size:
             raise ValueError("the vocabulary does not have one name for each key")
-        self.rebuild(self.size)
+        # A shrunk model is asked for many keys that it lacks, which an emptier table shows sooner.
+        self.rebuild(self.size * (1 + self.short_keys))
 
     @property
     def keys(self):
@@ -189,12 +192,13 @@ cdef class Vocabulary:
         cdef const Gram* terms = terms_of(reader)
         cdef size_t i, n = reader.n_terms
         cdef Table table = self.table
+        cdef uint64_t mask = ~<uint64_t>0 >> 32 * self.short_keys
         for i in range(min(n, <size_t>LOOKAHEAD)):
-            expect(table, terms[i].key)
+            expect(table, terms[i].key & mask)
         for i in range(n):
             if i + LOOKAHEAD < n:
-                expect(table, terms[i + LOOKAHEAD].key)
-            columns[i] = probe(table, terms[i].key).number - 1
+                expect(table, terms[i + LOOKAHEAD].key & mask)
+            columns[i] = probe(table, terms[i].key & mask).number - 1
 
     def sort(self, const uint8_t[::1] tiers not None, uint8_t nameless):
         """Puts the columns in order of their tiers, and returns the new number of each.
