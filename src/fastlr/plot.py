@@ -20,6 +20,8 @@ from fastlr.labels.task import Task
 
 # More lines or dots than these would only blot the picture, and take long to draw.
 MOST_LINES, MOST_DOTS, MOST_IN_LEGEND = 2000, 5000, 12
+# The levels of a category that are drawn, those that matter most.
+MOST_LEVELS = 12
 # Points along each side of the grid on which a boundary is traced.
 GRID = 400
 # Tried, where they are installed, for the characters that matplotlib's own font lacks.
@@ -132,6 +134,75 @@ def decision_boundary(model: Any, X: Any, y: Any = None, ax: Axes | None = None)
     for axis, name in zip((ax.xaxis, ax.yaxis), names or ("x0", "x1"), strict=True):
         axis.set_label_text(name, **_verbatim())
     return ax
+
+
+def effects(model: Any, columns: Any = None, label: Any = None, n: int = 9) -> list[Axes]:
+    """A `TableClassifier`'s effects on the logit, each on its own axes of a new figure.
+
+    `columns` lists columns and pairs of them; None is the `n` weightiest columns. With several
+    classes each has a line, unless `label` names one, as it must for a pair.
+    """
+    from fastlr.predictor.effects import effect, leading_effects
+
+    predictor = _fitted(model, "predictor_", "TableClassifier")
+    if columns is None:
+        found = leading_effects(predictor, n, label)
+    else:
+        names = [columns] if isinstance(columns, str) else columns
+        found = [effect(predictor, [c] if isinstance(c, str) else c, label) for c in names]
+    if not found:
+        raise ValueError("the model has no column whose effect can be drawn")
+    across = min(len(found), 3)
+    down = -(-len(found) // across)
+    figure = plt.figure(figsize=(3.6 * across, 2.7 * down), layout="constrained")
+    axes = [figure.add_subplot(down, across, place + 1) for place in range(len(found))]
+    for ax, each in zip(axes, found, strict=True):
+        ax.set_title(" × ".join(each.names), fontsize="medium", **_verbatim())
+        if each.names[1:]:
+            _draw_pair(ax, each)
+            continue
+        drawn = _draw_levels(ax, each) if each.values[0].dtype == object else _draw_curve(ax, each)
+        if ax is axes[0] and each.labels[1:]:
+            _legend(ax, drawn, each.labels)
+    return axes
+
+
+def _draw_curve(ax: Axes, effect: Any) -> list[Any]:
+    values, shares = effect.values[0][:-1], effect.shares[:-1]
+    ax.axhline(0, color="0.8", linewidth=0.8)
+    ax.set_ylabel("share of the logit")
+    if values.dtype.kind == "M":
+        ax.tick_params("x", labelrotation=30)
+    return ax.plot(values, shares)
+
+
+def _draw_levels(ax: Axes, effect: Any) -> list[Any]:
+    names, shares = effect.leading_levels(MOST_LEVELS)
+    ax.axvline(0, color="0.8", linewidth=0.8)
+    ax.set_yticks(range(len(names)), [name[:24] for name in names], fontsize="small", **_verbatim())
+    ax.set(xlabel="share of the logit", ylim=(len(names) - 0.5, -0.5))
+    return ax.plot(shares, range(len(names)), "o", markersize=4)
+
+
+def _draw_pair(ax: Axes, effect: Any) -> None:
+    """Values are at equal steps, which for a number are equal shares of the rows."""
+    if effect.labels[1:]:
+        raise ValueError("a pair is drawn for one class; name it with label=")
+    sides = [list(map(_spelt, values)) for values in effect.values]
+    ticks = [list(dict.fromkeys(side))[: 2 * MOST_LEVELS] for side in sides]
+    cells = dict(zip(zip(*sides, strict=True), effect.shares[:, 0], strict=True))
+    grid = [[cells.get((across, up), np.nan) for across in ticks[0]] for up in ticks[1]]
+    reach = np.nanmax(np.abs(grid)) or 1
+    ax.figure.colorbar(ax.pcolormesh(grid, cmap="RdBu", vmin=-reach, vmax=reach), ax=ax)
+    for axis, names, turn in zip((ax.xaxis, ax.yaxis), ticks, (90, 0), strict=True):
+        style: dict[str, Any] = {"fontsize": "x-small", "rotation": turn} | _verbatim()
+        axis.set_ticks(np.arange(len(names)) + 0.5, [name[:24] for name in names], **style)
+
+
+def _spelt(value: Any) -> str:
+    if value is None or value != value:
+        return "(missing)"
+    return f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
 def _column_names(X: Any) -> list[Any]:

@@ -27,7 +27,7 @@ def test_no_text_gives_the_strongest_features(run):
 def test_a_row_of_a_table_from_json_or_from_a_file(run):
     row = pd.read_csv("orders.csv").iloc[6].to_dict()
     typed = run("explain orders.fastlr", json.dumps(row)).out
-    assert f"city={row['city']}" in typed
+    assert {"city", "price", "day", "shop"} <= set(typed.split())
     assert typed == run("explain orders.fastlr --data orders.csv --row 7").out
 
 
@@ -35,3 +35,9 @@ def test_each_chosen_label_is_explained(run):
     chosen = run("predict tags.fastlr tags.txt").rows[0]["label"].split("|")
     lines = run("explain tags.fastlr --data tags.txt").out.splitlines()
     assert [line.split(":")[0] for line in lines if "probability" in line] == chosen
+
+
+def test_a_tables_model_lists_its_columns(run):
+    assert not run("train orders.csv -o m.fastlr --pairs 0 --monotone price=-1").status
+    listed = [line.split()[1] for line in run("explain m.fastlr").out.splitlines()[1:]]
+    assert listed[0] == "price" and sorted(listed) == ["city", "day", "price", "shop"]

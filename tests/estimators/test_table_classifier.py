@@ -28,7 +28,7 @@ def test_c_has_the_least_held_out_log_loss():
     cv, X = TimeSeriesSplit(3), TableEncoder().fit_transform(FRAME)
     grid = {"C": np.logspace(-2, 1, 7)}
     search = GridSearchCV(LogisticRegression(), grid, scoring="neg_log_loss", cv=cv).fit(X, CLICKS)
-    model = TableClassifier(cv=cv).fit(FRAME, CLICKS)
+    model = TableClassifier(cv=cv, smooth=False).fit(FRAME, CLICKS)
     assert search.best_params_["C"] == model.C_
     assert model.validation_["log_loss"] == pytest.approx(-search.best_score_, rel=0.01)
     assert_allclose(model.predict_proba(FRAME), search.predict_proba(X), atol=0.01)

@@ -196,6 +196,9 @@ def _features(parser: _Parser) -> None:
     _columns(group, "--cross", "add a feature for each pair of values of two columns", "COL,COL")
     add("--bins", type=_whole(0), metavar="N", help="quantile bins for each number (32)")
     add("--degree", type=_whole(1), metavar="N", help="2 adds squares and products of numbers (1)")
+    add("--no-smooth", action="store_true", help="bins and one penalty, not smooth effects")
+    add("--pairs", type=_whole(0), metavar="N", help="the most pairs of columns to find (any)")
+    _columns(group, "--monotone", "hold a number's effect to rise (1) or fall (-1)", "COL=1")
 
     add = parser.add_argument_group("text").add_argument
     add("--ngrams", type=_whole(1), metavar="N", help="the longest phrase, in words (2)")

@@ -16,6 +16,8 @@ PROGRESS_DELAY, PROGRESS_INTERVAL = 0.5, 0.2
 # The options whose flag is not their name: first those with a value, then the others.
 FLAGS = {
     ("header", False): "--no-header",
+    ("smooth", False): "--no-smooth",
+    ("smooth", True): "no --no-smooth",
     ("quotes", False): "--no-quotes",
     ("dayfirst", True): "--day-first",
     ("dayfirst", False): "--month-first",

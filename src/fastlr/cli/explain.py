@@ -23,6 +23,8 @@ def run(args: Namespace) -> None:
         rows.append(_row_of_file(predictor, args))
     if rows:
         print("\n\n".join(_reasons(predictor, row, labels, args.top) for row in rows))
+    elif getattr(predictor.featurizer, "measures", None):
+        print("\n".join(_columns(predictor, args.wanted, args.top)))
     else:
         print("\n\n".join(_strongest(predictor, labels, args.top)))
 
@@ -67,6 +69,15 @@ def _reasons(predictor: Predictor, row: Any, labels: list[Any] | None, top: int)
     for label in labels or _predicted(predictor, row):
         lines += explain(predictor, row, label).lines(top)
     return "\n".join(map(printable, lines))
+
+
+def _columns(predictor: Predictor, label: Any, top: int) -> list[str]:
+    from fastlr.predictor.effects import importances  # which only a table's model needs
+
+    sizes = list(importances(predictor, label).items())
+    lines = [printable(f"{size:8.3f}  {name}") for name, size in sizes[:top]]
+    more = [f"{'':8}  ({len(sizes) - top:,} more)"] * (len(sizes) > top)
+    return ["the mean size of each column's share of the logit", *lines, *more]
 
 
 def _strongest(predictor: Predictor, labels: list[Any] | None, top: int) -> list[str]:

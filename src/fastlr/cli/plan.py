@@ -19,7 +19,7 @@ CLASS_OPTIONS = ("multi_class", "class_weight", "negative_rate", "positive")
 ANSWER_OPTIONS = ("threshold", "fallback", "at_least_one")
 # The options that only some inputs have.
 ROLES = ("number", "categorical", "date", "tags", "vector")
-TABLE_OPTIONS = ("table", *ROLES, "cross", "bins", "degree")
+TABLE_OPTIONS = ("table", *ROLES, "cross", "bins", "degree", "no_smooth", "pairs", "monotone")
 TEXT_OPTIONS = ("ngrams", "min_df")
 COLUMN_OPTIONS = ("label", "label_separator", "text", "drop", "trials", "weight", "group", "time")
 
@@ -114,13 +114,25 @@ def _text_parameters(args: Namespace) -> dict[str, Any]:
 
 
 def _table_parameters(source: Source, args: Namespace) -> dict[str, Any]:
-    _refuse(args, TEXT_OPTIONS, "is for a model of one text column; name that with --text")
+    if not args.text:
+        _refuse(args, TEXT_OPTIONS, "is for a column of text; name that with --text")
     return {
+        **_text_parameters(args),
+        "smooth": not args.no_smooth,
+        "pairs": args.pairs,
+        "monotone": dict(_direction(source, text) for text in args.monotone) or None,
         **{option: named(source, getattr(args, option)) for option in ("text", *ROLES)},
         "cross": [_pair(source, pair) for pair in args.cross],
         "bins": args.bins,
         "degree": args.degree,
     }
+
+
+def _direction(source: Source, text: str) -> tuple[str, int]:
+    name, _, way = text.rpartition("=")
+    if way not in ("1", "+1", "-1"):
+        raise ValueError(f'--monotone takes a column and 1 or -1, as in income=-1, not "{text}"')
+    return column(source, name), int(way)
 
 
 def _pair(source: Source, text: str) -> tuple[str, ...]:

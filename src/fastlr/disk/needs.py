@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fastlr.cells.parsing import holds_words
 from fastlr.disk.budget import available, spelt
 from fastlr.features.text import TextFeaturizer, TextOptions
 from fastlr.readers import Source
@@ -16,6 +17,8 @@ MOST_GROWTH = 200
 MATRIX_GROWTH = 2
 # Bytes for each cell of a table, each feature of a text (in every scaling), and each label.
 CELL_BYTES, TEXT_ENTRY_BYTES, LABEL_BYTES = 10, 16, 24
+# More for each number that has a smooth effect, with its share of the pairs.
+SMOOTH_BYTES = 100
 PROBE_ROWS = 200
 
 
@@ -43,10 +46,18 @@ def _growth(source: Source, columns: Columns, parameters: dict[str, Any]) -> flo
     options = TextOptions(parameters.get("ngram_range", (1, 2)))
     words = [probe[name].cast(pa.string()) for name in texts if not probe[name].type.num_fields]
     entries = sum(len(TextFeaturizer.fit(column, options, 1)[1].indices) for column in words)
+    smooth = probe.select(columns.features).columns if parameters.get("smooth") else []
     per_row = (
         first.select([*columns.features, *columns.labels]).nbytes / len(first)
         + CELL_BYTES * len(columns.features)
+        + SMOOTH_BYTES * sum(map(_holds_numbers, smooth))
         + LABEL_BYTES * len(columns.labels)
         + TEXT_ENTRY_BYTES * entries / len(probe)
     )
     return per_row * len(first) / max(first.nbytes, 1)
+
+
+def _holds_numbers(column: pa.ChunkedArray) -> bool:
+    return not (
+        column.type.num_fields or pa.types.is_dictionary(column.type) or holds_words(column)
+    )

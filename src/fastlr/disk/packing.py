@@ -81,7 +81,9 @@ class Packer:
         n_rows = len(rows.y)
         probe = take(rows.data, np.arange(0, n_rows, ceil(n_rows / PROBE_ROWS)))
         matrix = self.featurizer.transform(probe, 1)
-        return n_rows * (6 * matrix.nnz / matrix.n_rows + 9 * self.task.n_lanes)
+        return n_rows * (
+            6 * self.featurizer.growth * matrix.nnz / matrix.n_rows + 9 * self.task.n_lanes
+        )
 
     def _block(self, rows: Rows) -> Block:
         matrix = pack(self.featurizer.transform(rows.data, 1), 1).narrowed()

@@ -80,7 +80,7 @@ def _out_of_fold(model: Classifier, data: Data, groups: Any) -> tuple[np.ndarray
     design, splits = split(holdout, rows, task, data.featurizer, recipe.settings.seed)
     placed, pipeline = (
         design.gathered(Block.without_columns),
-        Pipeline(recipe, data.featurizer, rows),
+        (recipe.pipeline or Pipeline)(recipe, data.featurizer, rows),
     )
     folds, helds = [], []
     for each in splits:
@@ -90,7 +90,7 @@ def _out_of_fold(model: Classifier, data: Data, groups: Any) -> tuple[np.ndarray
             helds.append(np.flatnonzero(listed.held))
     if not folds:
         raise ValueError("there are too few rows to hold any out")
-    margins = pipeline.best(folds).margins
+    margins = pipeline.best(pipeline.tuned(folds)).margins
     calibration = pipeline.calibration(folds, margins)
     # A row that stands for several may have been held out by more than one fold.
     found, firsts = np.unique(np.concatenate(helds), return_index=True)

@@ -30,15 +30,21 @@ class TableInput:
     degree: int = 1
     cross: Any = None
     n_features: int | None = None
+    ngram_range: tuple[int, int] = (1, 2)
+    char_grams: bool | str = "auto"
+    min_df: float = 1
     n_jobs: int | None = None
 
     _takes = "table"
 
+    def _options(self) -> TableOptions:
+        return TableOptions.of(self)
+
     def _featurize(self, X: Any, weights: np.ndarray | None) -> tuple[TableFeaturizer, Matrix]:
-        return TableFeaturizer.fit_transform(X, TableOptions.of(self), self.n_jobs, weights)
+        return TableFeaturizer.fit_transform(X, self._options(), self.n_jobs, weights)
 
     def _fit_featurizer(self, batches: Batches, n_jobs: int) -> TableFeaturizer:
-        return TableFeaturizer.fit_batches(batches, TableOptions.of(self), n_jobs)
+        return TableFeaturizer.fit_batches(batches, self._options(), n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -88,6 +94,8 @@ class TableEncoder(TableInput, Transformer, auto_wrap_output_keys=None):  # type
     n_features : int, default=None
         Hash all categories and crosses into this many columns, and each text column into as many
         more. No levels or words are then kept.
+    ngram_range, char_grams, min_df
+        As in `TextVectorizer`, for every text column.
     n_jobs : int, default=None
         Threads; None is every permitted core. The result does not depend on it.
 

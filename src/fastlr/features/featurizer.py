@@ -54,6 +54,11 @@ class Featurizer(Protocol):
     def n_features(self) -> int: ...
 
     @property
+    def growth(self) -> float:
+        """About how many times as long a row gets through what is learnt from the labels."""
+        return 1
+
+    @property
     def kinds(self) -> dict[str, str]:
         """How to read each column that it knows by name: "number", "date", "string" or "list"."""
         return {}
@@ -83,6 +88,10 @@ class Featurizer(Protocol):
         columns, values = self.transform(self.as_batch(row)).row(0)
         shares = values * column_weights[columns]
         return Parts(self.names(columns[shares != 0]), shares[shares != 0], {})
+
+    def averages(self, lane: int) -> np.ndarray | float:
+        """What `explain` gives for the average row, if its shares are to be measured from that."""
+        return 0.0
 
     def folded(self, column_weights: np.ndarray) -> np.ndarray:
         """The weights as people would read them, with fragments' added to their wholes'."""

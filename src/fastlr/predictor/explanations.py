@@ -107,13 +107,19 @@ def contributions(
 
 
 def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
-    """One row's `contributions` by name. A text's character grams count towards their words."""
+    """One row's `contributions` by name. A text's character grams count towards their words.
+
+    A table has a share for each column and pair, measured from the average row, whose logit is then
+    the intercept.
+    """
     logits = predictor.logits(predictor.featurizer.as_batch(row))
     if len(logits) != 1:
         raise ValueError(f"explain takes one row, not {len(logits)}; contributions takes many")
     numbers = _chosen(predictor, logits, label)
     lane, factor = _lane(predictor, int(numbers[0]))
     names, shares, spans = predictor.featurizer.explain(row, predictor.coefficients[:-1, lane])
+    averages = predictor.featurizer.averages(lane)
+    shares = shares - averages
     order = np.argsort(-abs(shares), kind="stable")
     pairs = zip(
         map(names.__getitem__, order.tolist()), (factor * shares[order]).tolist(), strict=True
@@ -121,7 +127,7 @@ def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
     return Explanation(
         map(partial(tuple.__new__, Share), pairs),  # as `Share._make`, at the speed of C
         label=predictor.classes[numbers].tolist()[0],
-        intercept=float(np.sign(factor) * predictor.intercepts[lane]),
+        intercept=float(np.sign(factor) * predictor.intercepts[lane] + factor * np.sum(averages)),
         logit=float(np.sign(factor) * logits[0, lane]),
         probability=float(predictor.probabilities(logits)[0, numbers[0]]),
         spans=spans,

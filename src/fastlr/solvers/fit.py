@@ -79,7 +79,8 @@ def fit(design: Design, settings: Settings, start: np.ndarray | None = None) -> 
     shape = design.shape
     if start is not None and start.shape != (shape.n_columns + 1, shape.n_lanes):
         raise ValueError("the coefficients to start from do not match the columns and classes")
-    with threads.serial_blas() if shape.work > costs.SMALL_DATA else nullcontext():
+    large = max(shape.work, shape.n_columns**2) > costs.SMALL_DATA
+    with threads.serial_blas() if large else nullcontext():
         if not (settings.fit_intercept and design.centred):
             return _fit_lanes(settings.problem(design), settings, start)
         centred, shift = design.centred

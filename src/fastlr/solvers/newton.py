@@ -101,8 +101,11 @@ class NewtonStep:
             aim = np.maximum(aim, size * np.minimum(self.progress.sufficient(point), LOOSEST**2))
         if self.thorough:
             aim = np.minimum(aim, THOROUGH * point.objective)
-        # Under plain L2 the gap is half the squared gradient, and the residual is the next one.
-        enough = 0.3 * problem.penalty.ridge * self.progress.target * point.objective
+        # Under L2 the gap is half the squared gradient over it, and the residual is the next one.
+        penalty, enough = problem.penalty, 0.3 * self.progress.target * point.objective
+        l2: Any = penalty.l2 if penalty.smooth and penalty.certifiable else 0.0
+        units = np.vstack([l2, l2.min()]) if np.ndim(l2) else None
+        enough *= l2 if units is None else 1
         most = min(self.patience, MOST_PRODUCTS)
         going = self.progress.pending & (size > 0)
         while going.any() and self.products <= most:
@@ -115,7 +118,9 @@ class NewtonStep:
             residual -= product
             scaled = precondition(residual)
             size, previous = problem.dots(residual, scaled), size
-            going &= (size > aim) & (problem.dots(residual, residual) > enough)
+            going &= (size > aim) & (
+                problem.dots(residual, residual if units is None else residual / units) > enough
+            )
             search *= _ratio(size, previous, going)
             search += scaled
         return step

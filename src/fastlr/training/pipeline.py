@@ -1,6 +1,6 @@
 """From rows, wherever they are, to a fit with its C, calibration, thresholds and scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf, log10
@@ -45,6 +45,7 @@ class Recipe:
     lower_C: bool = False  # whether the settings' C gives way if it learns wrong labels
     threshold: Any = None
     start: np.ndarray | None = None  # coefficients for the final fit to go on from
+    pipeline: "Callable[..., Pipeline] | None" = None  # makes one that learns more from the labels
 
 
 class Trained(NamedTuple):
@@ -55,24 +56,35 @@ class Trained(NamedTuple):
     validation: dict[str, Any] | None
 
 
+class Learnt(NamedTuple):
+    """What the labels of some rows teach before those are fitted."""
+
+    featurizer: Featurizer
+    change: Change | None  # turns rows of the first featuriser into rows of this one
+    settings: Mapping[str, Any] = {}  # those that go by its columns, such as `penalty_factor`
+    start: np.ndarray | None = None  # if its columns are its own, coefficients to go on from
+
+
 class Prepared(NamedTuple):
     """Rows as the solver takes them, after all that is learnt from their labels."""
 
     design: Design
     unsampled: Design | None  # if the design's negatives are a sample, what stands for all
-    featurizer: Featurizer
-    change: Change | None  # makes other rows like these
+    learnt: Learnt
 
 
 def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Design) -> Trained:
     """Fit all the rows, with whatever the recipe leaves open chosen on held-out ones."""
-    pipeline, settings = Pipeline(recipe, featurizer, design), recipe.settings
     featurizer.check(design, recipe.task)
+    pipeline = (recipe.pipeline or Pipeline)(recipe, featurizer, design)
     folds = pipeline.folds(holdout) if holdout.validation is None else []
     whole = pipeline.prepared(design, 1 + len(folds))
+    settings = replace(recipe.settings, **whole.learnt.settings)
     if holdout.validation is not None:
         rows = holdout.validation
-        folds = [pipeline.fold(whole, rows.gathered(partial(_held, None, held_share(rows))))]
+        folds = [
+            pipeline.fold(whole, rows.gathered(partial(_held, None, held_share(rows, featurizer))))
+        ]
     if not folds:
         if recipe.grid or as_target(recipe.threshold):
             raise ValueError("there are too few rows to hold any out; give C and the threshold")
@@ -80,11 +92,10 @@ def train(recipe: Recipe, featurizer: Featurizer, holdout: Holdout, design: Desi
         result = solve(whole.design, settings, start, whole.unsampled)
         return pipeline.finish(whole, Choice(result, settings.C, settings.l1_ratio), [], [])
 
+    folds = pipeline.tuned(folds)
+    whole = pipeline.like_tuned(whole)
     best = pipeline.best(folds)
-    # Where each fold has scaled the columns its own way, the dual is quicker from scratch.
-    rescaled = whole.change and holdout.validation is None and not settings.l1_ratio
-    start = None if rescaled and not whole.design.start_share else best.coefficients
-    start = start if recipe.start is None else recipe.start
+    start = pipeline.start(whole, folds, best) if recipe.start is None else recipe.start
     choice = refit(whole.design, whole.unsampled, settings, best, start)
     if not recipe.grid:
         choice = choice._replace(C=float(best.Cs[0]), l1_ratio=settings.l1_ratio)
@@ -109,25 +120,40 @@ class Pipeline:
         by_class = weights.weights_by_class(recipe.class_weight, recipe.task, design)
         self.class_weighted = partial(weights.class_weighted, recipe.task, by_class)
 
+    def learnt(self, design: Design) -> Learnt:
+        return Learnt(*self.featurizer.supervised(design, self.recipe.task))
+
+    def tuned(self, folds: list[Fold]) -> list[Fold]:
+        """After any choice on the held-out rows that comes before C's."""
+        return folds
+
+    def like_tuned(self, whole: Prepared) -> Prepared:
+        return whole
+
+    def start(self, whole: Prepared, folds: Sequence[Fold], best: Best) -> np.ndarray | None:
+        """For the final fit. Where folds have their own scales, the dual is quicker afresh."""
+        rescaled = whole.learnt.change and folds[0].design is not whole.design
+        scratch = rescaled and not (self.recipe.settings.l1_ratio or whole.design.start_share)
+        return None if scratch else best.coefficients
+
     def prepared(self, design: Design, n_designs: int = 1) -> Prepared:
         """`n_designs` like it will be held at once."""
         recipe, rate = self.recipe, self.recipe.negative_rate
-        featurizer, change = self.featurizer.supervised(design, recipe.task)
-        if change:
-            design = design.mapped(change)
+        if (learnt := self.learnt(design)).change:
+            design = design.mapped(learnt.change)
         if recipe.class_weight is not None:
             design = design.mapped(self.class_weighted)
         if rate is None or rate == 1:
-            return Prepared(design.loaded(n_designs), None, featurizer, change)
+            return Prepared(design.loaded(n_designs), None, learnt)
         sample, unsampled = (
             design.mapped(partial(draw, recipe.task, rate, recipe.settings.seed))
             for draw in (weights.sample_negatives, weights.sample_for_intercepts)
         )
-        return Prepared(sample.loaded(n_designs), unsampled, featurizer, change)
+        return Prepared(sample.loaded(n_designs), unsampled, learnt)
 
     def folds(self, holdout: Holdout) -> list[Fold]:
         """Those that have rows to train on and rows to hold out."""
-        recipe, cv, share = self.recipe, holdout.cv, held_share(self.design)
+        recipe, cv, share = self.recipe, holdout.cv, held_share(self.design, self.featurizer)
         if holdout.default and not holdout.places and self.featurizer.time_column:
             holdout = replace(holdout, places="dates")
         if cv and holdout.default and not holdout.places and cv > 1 and share < 1 / cv:
@@ -144,13 +170,15 @@ class Pipeline:
         return folds
 
     def fold(self, rows: Prepared, held: Block) -> Fold:
-        settings, grid = self.recipe.settings, self.recipe.grid
+        settings, grid = replace(self.recipe.settings, **rows.learnt.settings), self.recipe.grid
+        change, start = rows.learnt.change, rows.learnt.start
         first = replace(settings, C=grid.Cs.min()) if grid else settings
         return Fold(
             design=rows.design,
-            held=rows.change(held) if rows.change else held,
+            held=change(held) if change else held,
             unsampled=rows.unsampled,
-            start=sample_start(rows.design, first),
+            start=sample_start(rows.design, first) if start is None else start,
+            settings=rows.learnt.settings,
         )
 
     def best(self, folds: Sequence[Fold]) -> Best:
@@ -209,7 +237,7 @@ class Pipeline:
         predictor = Predictor(
             choice.fit.coefficients,
             task,
-            whole.featurizer,
+            whole.learnt.featurizer,
             logit_scale=calibration.scale,
             logit_shift=calibration.shift,
             threshold=threshold,
@@ -217,13 +245,13 @@ class Pipeline:
         return Trained(predictor, choice.fit, choice.C, choice.l1_ratio, validation)
 
 
-def held_share(design: Design) -> float:
+def held_share(design: Design, featurizer: Featurizer) -> float:
     """The share of the rows that can be held out in memory, by all folds together."""
     shape = design.shape
     if design.room == inf:
         return inf
     scores = shape.n_rows * (BYTES_PER_HELD_ROW + BYTES_PER_MARGIN * shape.n_lanes)
-    needed = 2 * shape.bytes_to_fit + scores
+    needed = (1 + featurizer.growth) * shape.bytes_to_fit + scores
     return min(HELD_SHARE * design.room / needed, MOST_HELD / shape.n_rows)
 
 

@@ -1,6 +1,6 @@
 """The one out-of-fold routine. Its margins serve C, calibration, thresholds and the score."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
@@ -33,6 +33,7 @@ class Fold(NamedTuple):
     held: Block  # other rows, unsampled and with no class weights
     unsampled: Design | None = None  # if the design's negatives are a sample, what stands for all
     start: np.ndarray | None = None  # coefficients to go on from at the first C
+    settings: Mapping[str, Any] = {}  # its own, where they go by its columns
 
     @property
     def learnt(self) -> np.ndarray:
@@ -179,7 +180,9 @@ class _Sweep:
 
         def attempt(line: tuple[int, int]) -> Trial:
             ratio, fold = line
-            point = replace(self.settings, C=C, l1_ratio=self.l1_ratios[ratio])
+            point = replace(
+                self.settings, C=C, l1_ratio=self.l1_ratios[ratio], **folds[fold].settings
+            )
             result, held = self.walks[line].to(point), folds[fold].held
             margins = held.matrix.margins(result.coefficients, held.offsets)
             return Trial(fold, ratio, step, point, result, margins)
@@ -212,6 +215,7 @@ def _threads(design: Design, n_fits: int) -> int:
 
 
 def _mean_coefficients(trials: Sequence[Trial]) -> np.ndarray:
-    if len(trials) == 1:
-        return trials[0].fit.coefficients
+    """Or the last fold's, if each has columns of its own."""
+    if len(trials) == 1 or len({len(trial.fit.coefficients) for trial in trials}) > 1:
+        return trials[-1].fit.coefficients
     return reduce(np.add, (trial.fit.coefficients for trial in trials)) / len(trials)

@@ -3,6 +3,9 @@ from collections.abc import Sequence
 import numpy as np
 
 MISSING_KEY: int
+GRID: int
+TENTS: int
+RAMPS: int
 
 # The position of an input column, or of two earlier fields whose codes make the key `a << 32 | b`.
 Source = int | tuple[int, int]
@@ -29,6 +32,9 @@ class Product(Rule): ...
 class Bins(Rule):
     def __init__(self, source: int, edges: np.ndarray) -> None: ...
 
+class Ranked(Rule):
+    def __init__(self, source: int, knots: np.ndarray, heights: np.ndarray) -> None: ...
+
 class Clock(Rule):
     def __init__(self, source: int, period: int) -> None: ...
 
@@ -46,6 +52,24 @@ class Plan:
         self, inputs: np.ndarray, starts: np.ndarray, indices: np.ndarray, values: np.ndarray
     ) -> None: ...
 
+class Term:
+    size: int
+    def __init__(
+        self, shape: int, left: tuple, right: tuple | None = None, cells: np.ndarray | None = None
+    ) -> None: ...
+
+class Expansion:
+    size: int
+    most_entries: int
+    def __init__(self, terms: Sequence[Term]) -> None: ...
+    def expand(
+        self, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, n_columns: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+
+def cell_sums(
+    left: np.ndarray, n_left: int, right: np.ndarray, n_right: int, rows: np.ndarray, sparse: bool
+) -> np.ndarray: ...
+def cell_evidence(sums: np.ndarray, variances: np.ndarray, least: float) -> np.ndarray: ...
 def sum_repeats(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, first: int, size: int
 ) -> None: ...

@@ -1,4 +1,4 @@
-"""The table featuriser's inner loops: category keys, the rule of each field, and whole rows."""
+"""The table featuriser's inner loops: category keys, the rule of each field, terms and pairs."""
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -6,6 +6,8 @@ import numpy as np
 
 include "keys.pxi"
 include "rules.pxi"
+include "terms.pxi"
+include "pairs.pxi"
 
 
 def sum_repeats(

@@ -17,6 +17,8 @@ from fastlr.features.table.frames import Frame
 
 _WEEKDAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+# The parts of a date that come round again, and their levels.
+CLOCKS = {"hour": list(map(str, range(24))), "weekday": _WEEKDAYS, "month": _MONTHS}
 
 
 class Field(NamedTuple):
@@ -25,7 +27,9 @@ class Field(NamedTuple):
     rule: _table.Rule
     label: str
     name: Callable[[int], str]  # of a column, counted from the field's first
+    kind: str  # linear, missing, rank, bins, exact, category, cross, hashed or product
     crossed: bool = False  # whether this field stands for its table column in a cross
+    owners: tuple[str, ...] = ()  # the table's columns that it depends on
 
 
 def saved(state: Any, key: str, kind: Any) -> Any:
@@ -65,7 +69,7 @@ def cells_for(column: Any, frame: Frame, others: Container[str] = ()) -> Cells:
 
 def hashed_field(source: Any, label: str, n_hashed: int) -> Field:
     rule = _table.Hashed(source, _table.text_key(label, False), n_hashed)
-    return Field(rule, label, "hashed category {}".format, crossed=True)
+    return Field(rule, label, "hashed category {}".format, "hashed", crossed=True)
 
 
 def read_keys(array: pa.Array, numeric: bool, out: np.ndarray) -> bool:
@@ -101,7 +105,13 @@ class NumberColumn:
     wholes: np.ndarray  # the values that have a column each
     missing_apart: bool = True  # whether a missing value has a column apart from new `wholes`
     clipped: bool = False  # whether the standardised value goes no further than `moments` say
+    knots: np.ndarray | None = None  # rising values, between which the rank is interpolated
+    ranks: np.ndarray | None = None  # theirs, from 0 to 1
     spelt: Callable[[float], str] = _spelt
+
+    @property
+    def intervals(self) -> int:
+        return 0 if self.knots is None else len(self.knots) - 1
 
     def read(self, cells: Cells, out: np.ndarray) -> None:
         conversions.read_numbers(cells, out.view(np.float64))
@@ -109,16 +119,25 @@ class NumberColumn:
     def fields(self, source: int, n_hashed: int) -> list[Field]:
         """The standardised value comes first."""
         name, (mean, scale, low, high) = self.name, self.moments
-        fields = [
-            Field(_table.Scaled(source, mean, scale, low, high, self.clipped), name, lambda _: name)
-        ]
-        if self.edges is None:
-            fields.append(Field(_table.Missing(source), name, lambda _: f"{name} is missing"))
-        else:
-            fields.append(Field(_table.Bins(source, self.edges), name, self._bin, crossed=True))
+        scaled = _table.Scaled(source, mean, scale, low, high, self.clipped)
+        fields = [Field(scaled, name, lambda _: name, "linear")]
+        if self.knots is not None and self.ranks is not None:
+            ranked = _table.Ranked(source, self.knots, 2 * self.ranks - 1)
+            names = f"{name} (rank)", f"{name} is missing"
+            fields.append(Field(ranked, name, names.__getitem__, "rank"))
+        elif self.edges is None:
+            fields.append(
+                Field(_table.Missing(source), name, lambda _: f"{name} is missing", "missing")
+            )
+        if self.edges is not None:
+            fields.append(
+                Field(_table.Bins(source, self.edges), name, self._bin, "bins", crossed=True)
+            )
         if len(self.wholes):
             rule = _table.Values if self.missing_apart else _table.Levels
-            fields.append(Field(rule(source, self.wholes.view(np.uint64)), name, self._whole))
+            fields.append(
+                Field(rule(source, self.wholes.view(np.uint64)), name, self._whole, "exact")
+            )
         return fields
 
     def _bin(self, code: int) -> str:
@@ -140,7 +159,7 @@ class NumberColumn:
         return f"{self.name} has {'another' if code == len(self.wholes) else 'no'} value"
 
     def state(self) -> State:
-        keys = "moments", "edges", "wholes", "missing_apart", "clipped"
+        keys = "moments", "edges", "wholes", "missing_apart", "clipped", "knots", "ranks"
         return {key: getattr(self, key) for key in keys} | self.spelling
 
     @classmethod
@@ -148,10 +167,14 @@ class NumberColumn:
         moments, wholes = saved(state, "moments", np.float64), saved(state, "wholes", np.float64)
         edges = None if state.get("edges", ()) is None else saved(state, "edges", np.float64)
         require(len(moments) == 4 and np.isfinite(moments).all() and moments[1] > 0, "moments")
-        for rising in (wholes, wholes if edges is None else edges):
+        knots, ranks = (saved_or(state, key, np.float64, None) for key in ("knots", "ranks"))
+        require(np.shape(knots) == np.shape(ranks), "ranks")
+        require(ranks is None or (abs(ranks - 0.5) <= 0.5).all(), "ranks")
+        for rising in (each for each in (wholes, edges, knots, ranks) if each is not None):
             require(np.isfinite(rising).all() and (rising[:-1] < rising[1:]).all(), "bins")
         flags = {key: saved_or(state, key, bool, False) for key in ("missing_apart", "clipped")}
-        return cls(name, _saved_spelling(state, "number"), moments, edges, wholes, **flags)
+        spelling = _saved_spelling(state, "number")
+        return cls(name, spelling, moments, edges, wholes, knots=knots, ranks=ranks, **flags)
 
 
 @dataclass(frozen=True)
@@ -164,18 +187,23 @@ class DateColumn:
     def read(self, cells: Cells, out: np.ndarray) -> None:
         conversions.read_seconds(cells, self.spelling["zone"], out.view(np.float64))
 
+    def __post_init__(self) -> None:
+        if self.elapsed:
+            object.__setattr__(self, "elapsed", replace(self.elapsed, spelt=_spelt_date))
+
     def fields(self, source: int, n_hashed: int) -> list[Field]:
-        parts = {"hour": list(map(str, range(24))), "weekday": _WEEKDAYS, "month": _MONTHS}
-        fields = [self._field(source, f"{self.name} {part}", parts[part]) for part in parts]
+        fields = [self._field(source, f"{self.name} {part}", CLOCKS[part]) for part in CLOCKS]
         if self.elapsed is None:
             return fields
-        elapsed = replace(self.elapsed, spelt=_spelt_date).fields(source, n_hashed)
+        elapsed = self.elapsed.fields(source, n_hashed)
         return fields + [field._replace(crossed=False) for field in elapsed]
 
     @staticmethod
     def _field(source: int, label: str, levels: list[str]) -> Field:
         names = [*(f"{label}={level}" for level in levels), f"{label} is missing"]
-        return Field(_table.Clock(source, len(levels)), label, names.__getitem__, crossed=True)
+        return Field(
+            _table.Clock(source, len(levels)), label, names.__getitem__, "category", crossed=True
+        )
 
     def state(self) -> State:
         return self.spelling | {"elapsed": self.elapsed and self.elapsed.state()}
@@ -224,7 +252,9 @@ class CategoryColumn:
             return [hashed_field(source, self.name, n_hashed)]
         keys = np.full(len(self.levels) + 1, _table.MISSING_KEY, np.uint64)
         read_keys(self.levels, self.origin == "numbers", keys[:-1])
-        return [Field(_table.Levels(source, keys), self.name, self._level, crossed=True)]
+        return [
+            Field(_table.Levels(source, keys), self.name, self._level, "category", crossed=True)
+        ]
 
     def _level(self, code: int) -> str:
         if code < len(self.levels):

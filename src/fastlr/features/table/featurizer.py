@@ -1,6 +1,8 @@
 """The fitted map from a table to a sparse matrix."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, Self
 
@@ -9,9 +11,10 @@ import numpy as np
 from fastlr.cells import conversions
 from fastlr.cells.arrow import Cells, Spelling
 from fastlr.cells.evidence import KINDS
-from fastlr.data.design import Design
+from fastlr.data.block import Block
+from fastlr.data.design import Change, Design
 from fastlr.data.matrix import Matrix
-from fastlr.features.featurizer import Featurizer, State, Weighted, weighted
+from fastlr.features.featurizer import Featurizer, Parts, State, Weighted, weighted
 from fastlr.features.table.columns import (
     COLUMN_TYPES,
     CategoryColumn,
@@ -19,15 +22,19 @@ from fastlr.features.table.columns import (
     cells_for,
     require,
     saved,
+    saved_or,
 )
+from fastlr.features.table.description import Curve, Grid, Lookup, describe
 from fastlr.features.table.fitting import Fitting
 from fastlr.features.table.frames import Frame, as_frame
 from fastlr.features.table.layout import Cross, Layout, blocks
 from fastlr.features.table.lists import Tags, Vector
 from fastlr.features.table.options import MOST_DEGREE, MOST_HASHED, TableOptions
 from fastlr.features.table.roles import ROLES, Roles
+from fastlr.features.table.shares import Measures, Owners
+from fastlr.features.table.terms import Term, Terms
 from fastlr.features.table.unseen import Unseen
-from fastlr.features.text import TextFeaturizer, TextOptions
+from fastlr.features.text import TextFeaturizer
 from fastlr.kernels import core
 from fastlr.labels.task import Task
 from fastlr.support import threads
@@ -35,10 +42,12 @@ from fastlr.support.lazy import cached_property
 
 # The entries that a text or a list of tags is taken to add to a row, when rows are cut into blocks.
 TEXT_ENTRIES = 200
+# Smooth terms and pairs make a row of numbers about this many times as long.
+TERMS_GROWTH = 8
 
 
 class TableFeaturizer(Featurizer):
-    """The layout's fields, then the features of each text column, then those of each of lists."""
+    """The layout's fields, the features of each text column, those of each of lists, and terms."""
 
     input = "table"
 
@@ -49,15 +58,17 @@ class TableFeaturizer(Featurizer):
         texts: dict[str, TextFeaturizer],
         lists: dict[str, Tags | Vector],
         time_column: str | None = None,
+        terms: Sequence[Term] = (),
     ) -> None:
         self.roles, self.layout, self.texts, self.lists = roles, layout, texts, lists
-        self.time_column = time_column
+        self.time_column, self.terms = time_column, Terms(layout, terms)
         self.parts: dict[str, Any] = texts | lists
         sizes = [layout.n_features, *(part.n_features for part in self.parts.values())]
-        self.ends = list(accumulate(sizes))
+        self.ends = list(accumulate([*sizes, self.terms.n_features]))
         if self.n_features >= 2**31:
             raise ValueError("the table has more features than 32-bit indices can number")
         self.unseen = Unseen(layout)
+        self.measures: Measures | None = None  # set once, when a classifier's fit ends
 
     @classmethod
     def fit_batches(
@@ -74,11 +85,10 @@ class TableFeaturizer(Featurizer):
                     yield Weighted(frame, weights)
 
         fitting = Fitting(frames, options, n_jobs)
-        text_options = TextOptions(n_features=options.n_features)
         texts = {
             name: TextFeaturizer.fit_batches(
                 (Weighted(_texts(name, frame.cells(name)), weights) for frame, weights in frames()),
-                text_options,
+                options.for_texts,
                 n_jobs,
             )
             for name in fitting.roles.having("text")
@@ -97,18 +107,34 @@ class TableFeaturizer(Featurizer):
         frame = as_frame(data)
         frames = [Weighted(frame, sample_weight)] if frame.n_rows else []
         fitting = Fitting(lambda: frames, options, n_jobs)
-        text_options = TextOptions(n_features=options.n_features)
         texts, parts = {}, []
         for name in fitting.roles.having("text"):
             cells = _texts(name, frame.cells(name))
-            texts[name], part = TextFeaturizer.fit(cells, text_options, n_jobs, sample_weight)
+            texts[name], part = TextFeaturizer.fit(cells, options.for_texts, n_jobs, sample_weight)
             parts.append(part)
         fitted = cls(fitting.roles, fitting.layout(), texts, fitting.lists(), fitting.time_column)
         return fitted, fitted._matrix(*fitted._cells(frame, n_jobs), n_jobs, parts)
 
+    def supervised(self, design: Design, task: Task) -> tuple[Self, Change | None]:
+        """Each text's features are scaled as a `TextClassifier`'s are."""
+        texts, changes = {}, []
+        for (name, text), first in zip(self.texts.items(), self.ends, strict=False):
+            columns = range(first, first + text.n_features)
+            texts[name], change = text.supervised(design.mapped(partial(_only, columns)), task)
+            changes.append((columns, change))
+        scaled = type(self)(self.roles, self.layout, texts, self.lists, self.time_column)
+        return scaled, partial(_rescaled, changes) if changes else None
+
+    def with_terms(self, terms: Sequence[Term]) -> Self:
+        return type(self)(self.roles, self.layout, self.texts, self.lists, self.time_column, terms)
+
     @property
     def n_features(self) -> int:
         return self.ends[-1]
+
+    @property
+    def growth(self) -> float:
+        return TERMS_GROWTH if any(field.kind == "rank" for field in self.layout.fields) else 1
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -158,7 +184,12 @@ class TableFeaturizer(Featurizer):
     def _width(self) -> int:
         """About how many entries a row has."""
         vectors = [part.n_features for part in self.lists.values() if isinstance(part, Vector)]
-        return len(self.layout.fields) + TEXT_ENTRIES * len(self.parts) + sum(vectors)
+        return (
+            len(self.layout.fields)
+            + self.terms.most_entries
+            + TEXT_ENTRIES * len(self.parts)
+            + sum(vectors)
+        )
 
     def _frame(self, data: Any) -> Frame:
         if self.lists and isinstance(data, Mapping) and self._is_one_row_of_lists(data):
@@ -191,9 +222,8 @@ class TableFeaturizer(Featurizer):
             text.transform(_texts(name, cells[name]), n_jobs) for name, text in self.texts.items()
         ]
         parts = [*texts, *(part.matrix(cells, n_jobs) for part in self.lists.values())]
-        return self.layout.matrix(
-            list(cells.values())[: len(self.layout.columns)], n_rows, n_jobs, parts
-        )
+        own = list(cells.values())[: len(self.layout.columns)]
+        return self.terms.expanded(self.layout.matrix(own, n_rows, n_jobs, parts))
 
     def names(self, columns: np.ndarray) -> list[str]:
         columns = np.asarray(columns, np.int64)
@@ -206,7 +236,33 @@ class TableFeaturizer(Featurizer):
             prefix = f"{name}: " if name in self.texts else ""
             own = part.names(columns[owners == i + 1] - self.ends[i])
             names[owners == i + 1] = [prefix + each for each in own]
+        last = owners == len(self.ends) - 1
+        names[last] = self.terms.names(columns[last] - self.ends[-2])
         return names.tolist()
+
+    @cached_property
+    def owners(self) -> Owners:
+        return Owners(self)
+
+    def explain(self, row: Any, column_weights: np.ndarray) -> Parts:
+        """By the table's columns and pairs."""
+        shares = self.owners.shares(self.transform(row), column_weights[:, None])
+        return Parts(self.owners.names, shares[0, 0], {})
+
+    def averages(self, lane: int) -> np.ndarray | float:
+        return 0.0 if self.measures is None else self.measures.means[:, lane]
+
+    def folded(self, column_weights: np.ndarray) -> np.ndarray:
+        weights = column_weights.copy()
+        for text, first, end in zip(self.texts.values(), self.ends, self.ends[1:], strict=False):
+            weights[first:end] = text.folded(weights[first:end])
+        return weights
+
+    def describe(self, coefficients: np.ndarray) -> list[Curve | Lookup | Grid]:
+        """The model with these coefficients, (features + 1) × lanes, in plain data."""
+        return list(
+            describe(self.terms, coefficients[: self.ends[0]], coefficients[self.ends[-2] : -1])
+        )
 
     def state(self) -> State:
         layout = self.layout
@@ -220,6 +276,8 @@ class TableFeaturizer(Featurizer):
             "degree": layout.degree,
             "hashed": layout.n_hashed,
             "crosses": [cross._asdict() for cross in layout.crosses],
+            "terms": [term.state() for term in self.terms.terms],
+            "measures": self.measures and self.measures.state(),
         }
 
     @classmethod
@@ -241,12 +299,33 @@ class TableFeaturizer(Featurizer):
         degree, n_hashed = saved(state, "degree", int), saved(state, "hashed", int)
         require(1 <= degree <= MOST_DEGREE and 0 <= n_hashed <= MOST_HASHED, "options")
         crosses = [Cross.from_state(cross) for cross in saved(state, "crosses", list)]
-        return cls(
-            roles, Layout(list(columns.values()), degree, n_hashed, crosses), texts, tags | vectors
-        )
+        layout = Layout(list(columns.values()), degree, n_hashed, crosses)
+        terms = list(map(Term.from_state, saved_or(state, "terms", list, [])))
+        featurizer = cls(roles, layout, texts, tags | vectors, terms=terms)
+        if (measures := saved_or(state, "measures", dict, None)) is not None:
+            featurizer.measures = Measures.from_state(measures, len(featurizer.owners.names))
+        return featurizer
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, (self.state(),)
+
+
+def _only(columns: range, block: Block) -> Block:
+    return block.with_matrix(block.matrix.select(np.array(columns)))
+
+
+def _rescaled(changes: list[tuple[range, Change]], block: Block) -> Block:
+    """Each change gives new values to the entries of its columns."""
+    matrix = block.matrix
+    values = (
+        np.ones(len(matrix.indices), np.float32) if matrix.values is None else matrix.values.copy()
+    )
+    for columns, change in changes:
+        own = (columns.start <= matrix.indices) & (matrix.indices < columns.stop)
+        values[own] = change(_only(columns, block)).matrix.values
+    return block.with_matrix(
+        replace(matrix, indices=matrix.indices.astype(np.int32, copy=False), values=values)
+    )
 
 
 def _texts(name: str, cells: Cells) -> Cells:

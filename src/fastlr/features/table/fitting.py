@@ -18,6 +18,7 @@ from fastlr.features.table.options import (
     check_pairs,
     count_products,
 )
+from fastlr.features.table.roles import resolve
 from fastlr.features.table.summaries import (
     CategorySummary,
     DateSummary,
@@ -27,6 +28,7 @@ from fastlr.features.table.summaries import (
 )
 from fastlr.features.table.survey import CELL_WORK, Survey
 from fastlr.support import threads
+from fastlr.support.errors import InputError, Option
 
 # Keeps the sums of counts exact.
 MOST_REPEATS = 2**24
@@ -56,6 +58,7 @@ class Fitting:
         self.roles, self.summaries = survey.roles, dict(_summaries(survey, options))
         self._check_crosses(survey)
         self.pairs = [pair for pair in survey.pairs if self.summaries.keys() >= set(pair)]
+        self._mark_numbers()
         for frame, weights in frames():
             self._add(frame, as_repeats(weights, frame.n_rows))
         n_threads = threads.count(n_jobs, survey.n_rows * len(self.summaries))
@@ -73,6 +76,17 @@ class Fitting:
                     raise ValueError(f'"{name}" cannot be crossed: its role is {self.roles[name]}')
                 if self.roles[name] == "number" and self.options.bins <= 1:
                     raise ValueError(f'"{name}" is crossed by its bins, so bins must be 2 or more')
+
+    def _mark_numbers(self) -> None:
+        crossed = {name for pair in self.pairs for name in pair}
+        monotone = {resolve(column, list(self.roles)) for column in self.options.monotone}
+        for name in monotone:
+            if self.roles[name] != "number" or name in crossed:
+                fault = "is crossed" if name in crossed else f"has the role {self.roles[name]}"
+                raise InputError(Option("monotone"), f' is for plain numbers, but "{name}" {fault}')
+        for name in self.roles.having("number"):
+            self.summaries[name].crossed = name in crossed
+            self.summaries[name].monotone = name in monotone
 
     def _add(self, frame: Frame, repeats: np.ndarray | None) -> None:
         def count(name: str) -> None:

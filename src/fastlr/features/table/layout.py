@@ -6,7 +6,7 @@ Saved weights depend on this order: each column's own fields, products, hashed c
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import combinations_with_replacement, groupby, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,15 @@ from fastlr.cells.arrow import Cells
 from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import State
 from fastlr.features.table import _table
-from fastlr.features.table.columns import Column, Field, about, hashed_field, require, saved
+from fastlr.features.table.columns import (
+    Column,
+    Field,
+    NumberColumn,
+    about,
+    hashed_field,
+    require,
+    saved,
+)
 from fastlr.features.table.options import check_added_entries, count_products
 from fastlr.support import threads
 
@@ -57,7 +65,8 @@ class Layout:
     def _add_columns(self, sources: list[int]) -> None:
         for source in sources:
             column, start = self.columns[source], len(self.fields)
-            self.fields += column.fields(source, self.n_hashed)
+            own = column.fields(source, self.n_hashed)
+            self.fields += [field._replace(owners=(column.name,)) for field in own]
             self.owned[column.name] = range(start, len(self.fields))
 
     def _add_products(self) -> int:
@@ -76,8 +85,9 @@ class Layout:
         require(all(0 <= source < len(self.fields) for source in sources), "crosses")
         left, right = self.fields[cross.left], self.fields[cross.right]
         label = f"{left.label} × {right.label}"
+        owners = left.owners + right.owners
         if self.n_hashed:
-            return hashed_field(sources, label, self.n_hashed)
+            return hashed_field(sources, label, self.n_hashed)._replace(owners=owners)
         left_codes, right_codes = np.divmod(cross.pairs, 2**32)
         require((left_codes < left.rule.size).all(), "crosses")
         require((right_codes < right.rule.size).all(), "crosses")
@@ -88,7 +98,7 @@ class Layout:
             left_code, right_code = divmod(int(cross.pairs[code]), 2**32)
             return f"{left.name(left_code)} × {right.name(right_code)}"
 
-        return Field(_table.Levels(sources, cross.pairs), label, name)
+        return Field(_table.Levels(sources, cross.pairs), label, name, "cross", owners=owners)
 
     def _place(self, n_plain: int) -> None:
         """Give each of the first `n_plain` fields its own columns; the others share the rest."""
@@ -105,6 +115,11 @@ class Layout:
 
     def _crossed(self, name: str) -> list[int]:
         return [position for position in self.owned[name] if self.fields[position].crossed]
+
+    def number(self, position: int) -> NumberColumn:
+        """The column, or a date's elapsed time, that makes the field at this position."""
+        column: Any = self.columns[self.names.index(self.fields[position].owners[0])]
+        return getattr(column, "elapsed", column)
 
     def name(self, column: int) -> str:
         position = bisect_right(self.firsts, column) - 1
@@ -158,4 +173,4 @@ def blocks(n_rows: int, width: int, n_jobs: int | None) -> tuple[list[slice], in
 def _product_field(rule: _table.Rule, factors: tuple[str, ...]) -> Field:
     powers = [(name, len(list(repeats))) for name, repeats in groupby(factors)]
     label = " × ".join(name if power == 1 else f"{name}^{power}" for name, power in powers)
-    return Field(rule, label, lambda _: label)
+    return Field(rule, label, lambda _: label, "product", owners=tuple(dict(powers)))

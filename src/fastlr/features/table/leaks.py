@@ -17,8 +17,8 @@ from fastlr.support.errors import InputError, InputWarning, Option
 # The rows looked at, fewer if they would have more entries or labels than this.
 SAMPLE_ROWS, SAMPLE_ENTRIES = 4000, 1_000_000
 # The log of the ways to deal out the labels, from which no column matches them by chance. It takes
-# 28 rows of even classes, or 3 positives in 300.
-LEAST_SURPRISE = 15
+# 32 rows of even classes, or 4 positives in 350.
+LEAST_SURPRISE = 20
 SUSPECT_AUC = 0.999
 # Only a column that leaves less than this share of the labels' variance can come near that AUC.
 SUSPECT_VARIANCE = 0.5

@@ -14,7 +14,9 @@ from fastlr.data.matrix import Matrix
 from fastlr.features.featurizer import State
 from fastlr.features.table import _table
 from fastlr.features.table.columns import CategoryColumn, Column, about, require, saved
+from fastlr.features.table.description import Grid, describe
 from fastlr.features.table.layout import Cross, Layout
+from fastlr.features.table.terms import Terms
 from fastlr.support.errors import InputError, Option
 
 # What parts the items of a list that is written as one string, such as `a|b` or `[0.5, 2]`.
@@ -123,6 +125,14 @@ class Tags:
         owners = np.searchsorted(self.firsts, columns, "right") - 1
         codes = (columns - self.firsts[owners]).tolist()
         return [self.fields[owner].name(code) for owner, code in zip(owners, codes, strict=True)]
+
+    def describe(self, weights: np.ndarray) -> list[Any]:
+        """A `Lookup` and a `Grid` for each cross, which every tag of a row adds to its margin."""
+        own = np.zeros((self.layout.n_features, weights.shape[1]))
+        for position, first, end in zip(self.kept, self.firsts, self.firsts[1:], strict=False):
+            own[self.layout.firsts[position] :][: end - first] = weights[first:end]
+        lookup, *rest = describe(Terms(self.layout), own, own[:0])
+        return [lookup, *(each for each in rest if isinstance(each, Grid))]
 
     def state(self) -> State:
         crosses = [cross._asdict() for cross in self.layout.crosses]

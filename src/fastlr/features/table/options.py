@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from fastlr.support.rules import check, whole
+from fastlr.features.text import TextOptions
+from fastlr.support.rules import FLAG, check, whole
 
 MOST_BINS = 10_000
 MOST_DEGREE = 20
@@ -27,6 +28,7 @@ ROLE_OPTIONS = {
     "drop": "drop",
 }
 RULES = {
+    "smooth": FLAG,
     "bins": whole(0, MOST_BINS),
     "degree": whole(1, MOST_DEGREE),
     "n_features": whole(1, MOST_HASHED, optional=True),
@@ -48,14 +50,25 @@ class TableOptions:
     degree: int = 1
     cross: Any = ()
     n_features: int | None = None
+    ngram_range: tuple[int, int] = (1, 2)
+    char_grams: Any = "auto"
+    min_df: float = 1
+    smooth: bool = False  # whether a number has a rank, for smooth terms, in place of bins
+    monotone: Any = ()  # the numbers whose effects are to go one way
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
         """From an estimator's parameters of the same names."""
-        return cls(**{field.name: getattr(estimator, field.name) for field in fields(cls)})
+        names = (field.name for field in fields(cls))
+        return cls(**{name: getattr(estimator, name) for name in names if hasattr(estimator, name)})
+
+    @property
+    def for_texts(self) -> TextOptions:
+        own = self.ngram_range, self.char_grams, self.min_df
+        return TextOptions(*own, n_features=self.n_features, classifying=self.smooth)
 
     def __post_init__(self) -> None:
-        for option in ROLE_OPTIONS:
+        for option in (*ROLE_OPTIONS, "monotone"):
             object.__setattr__(self, option, _listed(getattr(self, option)))
         object.__setattr__(self, "cross", tuple(map(_listed, _listed(self.cross))))
         if any(len(pair) != 2 for pair in self.cross):

@@ -116,6 +116,34 @@ cdef class Bins(Rule):
                 codes[i] = self.size - 1
 
 
+cdef class Ranked(Rule):
+    """Interpolates `heights` between rising `knots`. A missing value has the second code, and 2."""
+
+    cdef const double[::1] knots, heights
+
+    def __init__(self, source, knots, heights):
+        if not 0 < len(knots) == len(heights):
+            raise ValueError("there must be one height to a knot")
+        self.knots, self.heights, self.size = knots, heights, 2
+
+    cdef void fill(self, const Tile* tile, int32_t* codes, float* values) noexcept nogil:
+        cdef const double* numbers = self.numbers(tile)
+        cdef const double* knots = &self.knots[0]
+        cdef const double* heights = &self.heights[0]
+        cdef Py_ssize_t i, k, span = self.knots.shape[0], last = span - 1
+        cdef double share
+        while span > 1:
+            for i in range(tile.rows):
+                codes[i] += span // 2 * (knots[codes[i] + span // 2] <= numbers[i])
+            span -= span // 2
+        for i in range(tile.rows):
+            k, codes[i] = codes[i], numbers[i] != numbers[i]
+            values[i] = 2 if codes[i] else <float>heights[k]
+            if k < last and numbers[i] > knots[k]:
+                share = (numbers[i] - knots[k]) / (knots[k + 1] - knots[k])
+                values[i] = <float>(heights[k] + share * (heights[k + 1] - heights[k]))
+
+
 cdef inline int32_t month_of(int64_t days) noexcept nogil:
     """0 for January. The calendar repeats every 400 years, here counted from a 1 March."""
     cdef int64_t day = ((days + 719468) % 146097 + 146097) % 146097

@@ -25,6 +25,14 @@ MOST_WHOLES = 255
 KEPT_VALUES = 2**14
 # The most that all columns keep together (32 MB), unless that leaves one too few for its bins.
 ALL_KEPT_VALUES = 2**21
+# A smooth effect's rank has up to twice `bins` intervals, and no more than this.
+MOST_INTERVALS = 64
+# No value counts for more than one in this many of the rows, in finding ranks.
+RANK_CAP = 16
+# The standardised value stops at the quantiles this far from either end.
+CLIPPED_SHARE = 0.001
+# Values seen this often have a column each, if together they have this share of the rows.
+EXACT_COUNT, EXACT_SHARE = 5, 0.05
 # Larger numbers count as infinite, because their squares are.
 HUGE = 1e150
 # Rows counted between returns to Python, for Ctrl-C.
@@ -40,11 +48,17 @@ def capped_cuts(counts: np.ndarray, parts: int) -> np.ndarray:
     """
     if len(counts) <= parts:
         return np.arange(1, len(counts))
-    while counts.max() > (cap := counts.sum() // parts):
-        counts = np.minimum(counts, cap)
-    totals = np.cumsum(counts)
+    totals = np.cumsum(_capped(counts, parts))
     cuts = np.unique(np.searchsorted(totals, np.arange(1, parts) * totals[-1] // parts) + 1)
     return cuts[cuts < len(counts)]
+
+
+def _capped(counts: np.ndarray, parts: int) -> np.ndarray:
+    if len(counts) <= parts:
+        return np.ones_like(counts)
+    while counts.max() > (cap := counts.sum() // parts):
+        counts = np.minimum(counts, cap)
+    return counts
 
 
 def _edge(below: float, above: float) -> float:
@@ -71,6 +85,8 @@ class NumberSummary:
         self.name, self.spelling, self.bins = name, spelling, options.bins
         least = max(2 * MOST_WHOLES, 8 * self.bins)
         self.kept = min(KEPT_VALUES, max(ALL_KEPT_VALUES // n_columns, least))
+        self.smooth, self.monotone, self.crossed = options.smooth, False, False
+        self.thinned = False
         self.values, self.counts = np.empty(0), np.empty(0, np.int64)
         self.n, self.mean, self.variance = 0, 0.0, 0.0
         self.low, self.high = math.inf, -math.inf
@@ -115,6 +131,7 @@ class NumberSummary:
         """Let one value stand for each group of neighbours."""
         if len(self.values) > self.kept:
             starts = np.append(0, capped_cuts(self.counts, self.kept))
+            self.thinned = True
             ends = np.append(starts[1:], len(self.values)) - 1
             counts = np.add.reduceat(self.counts, starts)
             # A very frequent value fills its group, so it comes last; it must be kept as it is.
@@ -122,6 +139,50 @@ class NumberSummary:
             self.values, self.counts = self.values[chosen], counts
 
     def column(self) -> NumberColumn:
+        column = self._binned()
+        if not self.smooth:
+            return column
+        knots, ranks = self._ranks()
+        return replace(
+            column,
+            moments=self._clipped_moments() if len(knots) > 1 else column.moments,
+            edges=column.edges if self.crossed else None,
+            wholes=self._frequent(),
+            clipped=True,
+            knots=knots,
+            ranks=ranks,
+        )
+
+    def _ranks(self) -> tuple[np.ndarray, np.ndarray]:
+        """Quantiles and their mid-ranks, stretched to go from 0 to 1."""
+        if len(self.values) < 2:
+            return np.array([self.mean]), np.array([0.5])
+        counts = _capped(self.counts, RANK_CAP)
+        ranks = np.cumsum(counts) - counts / 2
+        ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])
+        intervals = min(2 * self.bins, MOST_INTERVALS)
+        if len(ranks) <= intervals + 1:
+            return self.values, ranks
+        kept = np.unique(np.searchsorted(ranks, np.linspace(0, 1, intervals + 1)))
+        return self.values[kept], ranks[kept]
+
+    def _clipped_moments(self) -> np.ndarray:
+        shares = self.counts / self.counts.sum()
+        ends = np.searchsorted(np.cumsum(shares), [CLIPPED_SHARE, 1 - CLIPPED_SHARE])
+        low, high = self.values[ends if ends[0] < ends[1] else [0, -1]]
+        values = self.values.clip(low, high)
+        mean = shares @ values
+        return np.array([mean, math.sqrt(shares @ (values - mean) ** 2) or 1, low, high])
+
+    def _frequent(self) -> np.ndarray:
+        least = EXACT_COUNT
+        if self.thinned or len(self.values) > self.kept:  # a count may be a whole group's
+            least = max(least, 8 * self.n // self.kept)
+        frequent = self.counts >= least
+        worth = self.counts[frequent].sum() > EXACT_SHARE * self.n and len(self.values) > 2
+        return self.values[frequent] if worth and not self.monotone else np.empty(0)
+
+    def _binned(self) -> NumberColumn:
         low, high = (self.low, self.high) if self.n else (0.0, 0.0)
         varies = low < high and self.variance > 0
         mean, scale = (self.mean, math.sqrt(self.variance)) if varies else (low, 1.0)
