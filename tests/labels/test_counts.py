@@ -242,6 +242,8 @@ def test_eval_audit_and_top_scores_leave_out_unknown_labels(tmp_path, capsys):
     first = np.nanmean(Y[np.arange(len(Y)), chances.argmax(axis=1)])
     assert scores["precision_at_1"] == pytest.approx(first)
     assert model.score_top(rows, labels, 1)["precision"] == pytest.approx(first)
+    never = evaluated(capsys, path, frame.assign(c=np.nan), tmp_path / "log.csv")["classes"]
+    assert (never[2]["auc"], never[0]["auc"]) == (None, scores["classes"][0]["auc"])
     doubts = fastlr.audit(model, rows, labels).to_pandas().set_index("row").probability
     assert (doubts[np.flatnonzero(~known.any(axis=1))] == 0).all()
 

@@ -47,9 +47,11 @@ class Curve(NamedTuple):
     @property
     def average_precision(self) -> float:
         """The area under the precision-recall curve, taken in steps. NaN with no positive row."""
+        if not self.positives[-1]:
+            return np.nan
         precision = self.positives / (self.positives + self.negatives)
         area = (np.diff(self.positives, prepend=0) * precision).sum()
-        return float(area / self.positives[-1]) if self.positives[-1] else np.nan
+        return float(area / self.positives[-1])
 
     @property
     def lift(self) -> float:
