@@ -1,7 +1,12 @@
-"""Starts a cluster of two executors, kills one in the middle of a fit, and checks the result."""
+"""Starts a cluster of two executors, kills one in the middle of a fit, and checks the result.
+
+Until then, no cached rows may have moved between them.
+"""
 
 import os
+import re
 import signal
+from pathlib import Path
 
 import numpy as np
 from pyspark.ml.linalg import Vectors, VectorUDT
@@ -22,6 +27,8 @@ settings = {
     "spark.executor.memory": "512m",
     "spark.scheduler.minRegisteredResourcesRatio": 1,
     "spark.cores.max": 2,
+    "spark.locality.wait": "60s",
+    "spark.log.level": "INFO",
 }
 builder = SparkSession.builder.master("local-cluster[2,1,512]").config(map=settings)
 
@@ -33,7 +40,7 @@ with builder.getOrCreate() as spark:
         reads.add(1)
         return [(Vectors.dense(X[place]), int(y[place])) for place in places]
 
-    rows = context.parallelize(range(len(X)), 2).mapPartitions(read)
+    rows = context.parallelize(range(len(X)), 8).mapPartitions(read)
     schema = StructType().add("features", VectorUDT()).add("label", "integer")
     frame = spark.createDataFrame(rows, schema)
     own_process = F.java_method(F.lit("java.lang.ProcessHandle"), F.lit("current"))
@@ -43,13 +50,16 @@ with builder.getOrCreate() as spark:
 
     def total_after_a_loss(design, *args):
         if len(design.job.rounds) == 3:
-            assert reads.value == 2
+            assert reads.value == 8
+            logs = "".join(path.read_text() for path in Path().glob("work/*/*/stderr"))
+            assert re.search(r"Found block rdd_\S+ locally", logs)
+            assert not re.search(r"Found block rdd_\S+ remotely", logs)
             os.kill(min(executors), signal.SIGKILL)
         return total(design, *args)
 
     SparkDesign.total = total_after_a_loss
     model = LogisticRegression(local_mb=0).fit(frame)
-    assert reads.value > 2, "the lost partition was not read again"
+    assert reads.value > 8, "the lost partition was not read again"
 
 local = fastlr.LogisticRegression().fit(X, y)
 np.testing.assert_allclose(model.coefficients, local.coef_[0], rtol=1e-8)

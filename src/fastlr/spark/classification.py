@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from pyspark import keyword_only
 from pyspark.ml import base
-from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import DenseMatrix, DenseVector, Vector
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable, MLReadable, MLWritable
 from pyspark.sql import DataFrame
@@ -21,6 +20,7 @@ from fastlr.spark.design import Round
 from fastlr.spark.packing import Packer
 from fastlr.spark.params import LogisticParams, setter
 from fastlr.spark.persistence import ModelReader, ModelWriter
+from fastlr.spark.scoring import transform
 from fastlr.training.folds import Holdout
 from fastlr.training.pipeline import Recipe
 
@@ -156,31 +156,17 @@ class LogisticRegressionModel(
         """What `transform` would put in the prediction column for one vector or string."""
         predictor = self._deciding()
         row = [value] if isinstance(value, str) else value.toArray()[None]
-        return udf.outputs(predictor, predictor.logits(row))[-1].tolist()[0]
+        return udf.predictions(predictor, predictor.logits(row))[0].as_py()
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        schema.require_classic(dataset)
-        predictor, name = self._deciding(), self.getFeaturesCol()
-        features, is_text = schema.features(dataset, name)
-        if is_text != (predictor.input == "text"):
-            fitted = "vectors" if is_text else "strings"
-            raise TypeError(
-                f'the model was fitted on {fitted}, which column "{name}" does not hold'
-            )
-        scores = udf.scores(predictor, features, name)
-        added = {
-            self.getRawPredictionCol(): array_to_vector(scores["rawPrediction"]),
-            self.getProbabilityCol(): array_to_vector(scores["probability"]),
-            self.getPredictionCol(): scores["prediction"],
-        }
-        added.pop("", None)  # MLlib's way to leave a column out
-        for output in added:
-            if output.lower() in map(str.lower, dataset.columns):
-                raise ValueError(
-                    f'the data frame already has a column "{output}"; drop it, or name the outputs '
-                    "with predictionCol, probabilityCol and rawPredictionCol"
-                )
-        return dataset.withColumns(added)
+        return transform(
+            self._deciding(),
+            dataset,
+            featuresCol=self.getFeaturesCol(),
+            predictionCol=self.getPredictionCol(),
+            probabilityCol=self.getProbabilityCol(),
+            rawPredictionCol=self.getRawPredictionCol(),
+        )
 
     def to_local(self) -> Any:
         """This model as a `fastlr.LogisticRegression` or, for strings, `fastlr.TextClassifier`."""

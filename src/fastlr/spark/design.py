@@ -69,11 +69,11 @@ class SparkDesign(Design):
         return SparkDesign(self.job, blocks, unchanged, blocks.map(Shape.of).reduce(Shape.__add__))
 
     def gathered(self, change: Change) -> Block:
-        return _joined(self.runs().map(self.unpack).map(change).collect(), None)
+        return _joined(self.items.map(self.unpack).map(change).collect(), None)
 
     def in_memory(self, change: Change, function: Callable[[Design], Result]) -> Result:
         """In one task. With a shuffle, each executor changes its own blocks before they travel."""
-        blocks = self.runs().map(self.unpack).map(change)
+        blocks = self.items.map(self.unpack).map(change)
         alone = blocks.coalesce(1, shuffle=change is not unchanged)
         try:
             ((result, caught),) = alone.mapPartitions(partial(_call, function)).collect()
@@ -85,10 +85,6 @@ class SparkDesign(Design):
             raise result
         return result
 
-    def runs(self) -> RDD:
-        """A partition for each core: a task costs tens of milliseconds, however little it does."""
-        return self.items.coalesce(self.items.context.defaultParallelism)
-
     def total(self, task: Callable[..., Sums], *args: Any) -> Sums:
         started, zero = perf_counter(), task((), *args)
         size = sum(array.nbytes for array in zero)
@@ -98,7 +94,7 @@ class SparkDesign(Design):
             if len(pickled) > BROADCAST_BYTES:
                 message = self.items.context.broadcast(pickled)
                 cleanup.callback(message.destroy)
-            sums = self.runs().mapPartitions(partial(_run, message))
+            sums = self.items.mapPartitions(partial(_run, message))
             while (count := sums.getNumPartitions()) > 1 and count * size > DRIVER_BYTES:
                 sums = _added_in_groups(sums, ceil(count / FAN_IN))
                 cleanup.callback(sums.cleanShuffleDependencies)

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame, types
 from pyspark.sql.functions import unwrap_udt
 
 from fastlr.cells.names import find_column
+
+UTC_NAMES = "UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00"
 
 
 def require_classic(frame: Any) -> None:
@@ -31,6 +34,20 @@ def features(frame: DataFrame, name: str) -> tuple[Column, bool]:
         return unwrap_udt(column), False  # unlike vector_to_array, this keeps it sparse
     wanted = "strings, or pyspark.ml vectors as VectorAssembler or array_to_vector makes them"
     raise _wrong_type(name, kind, wanted)
+
+
+def cells(frame: DataFrame, name: str, zone: str | None) -> Column:
+    """A table's column. A model whose times had no zone has them in the `zone` UTC."""
+    column, kind = _find(frame, name)
+    if isinstance(kind, types.TimestampType) and zone == "UTC":
+        session = frame.sparkSession.conf.get("spark.sql.session.timeZone")
+        if session not in UTC_NAMES:
+            raise ValueError(
+                f'column "{name}" is on the clocks of {session}, and the model\'s times were in '
+                "UTC or had no zone; cast it to timestamp_ntz to take the hours as they are shown, "
+                "or set spark.sql.session.timeZone to UTC"
+            )
+    return vector_to_array(column) if isinstance(kind, VectorUDT) else column
 
 
 def label(frame: DataFrame, name: str) -> Column:

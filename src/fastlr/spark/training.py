@@ -37,7 +37,7 @@ def cached(
     """The task and the rows of a frame with the columns that `packer` reads. One job packs them."""
     with ExitStack() as cleanup:
         job = Job(local_bytes, cleanup)
-        pieces = job.cached(_unpickled(frame.mapInArrow(packer, "piece binary")))
+        pieces = job.cached(_unpickled(_one_task_a_core(frame).mapInArrow(packer, "piece binary")))
         found = pieces.map(Inventory.of).fold(Inventory(), Inventory.merge)
         if found.error:
             raise found.error
@@ -52,6 +52,16 @@ def cached(
         if not found.far:  # spares the round that would find that out
             design.centred = None
         yield task, design
+
+
+def _one_task_a_core(frame: DataFrame) -> DataFrame:
+    """A task costs tens of milliseconds, however little it does.
+
+    Partitions that were merged once cached would be read from other executors in every round.
+    """
+    context = frame.sparkSession.sparkContext
+    growing = context.getConf().get("spark.dynamicAllocation.enabled", "").lower() == "true"
+    return frame if growing else frame.coalesce(context.defaultParallelism)
 
 
 def _unpickled(cells: DataFrame) -> RDD:

@@ -1,58 +1,56 @@
-"""A column of features to MLlib's three outputs, a batch at a time."""
+"""On the executors: a batch of a model's input to MLlib's three outputs."""
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column
-from pyspark.sql.functions import arrow_udf
 
-from fastlr.cells.arrow import from_labels, from_numpy
+from fastlr.cells.arrow import from_labels, from_numpy, lists
 from fastlr.predictor import Predictor
 from fastlr.spark.packing import vectors
 
 OUTPUTS = "rawPrediction", "probability", "prediction"
 
 
-def scores(predictor: Predictor, features: Column, name: str) -> Column:
-    """A struct of the outputs, with arrays for vectors. `name` is the user's for `features`."""
-    single = "string" if _is_named(predictor) else "double"
-    prediction = single if predictor.task.exclusive else "array<double>"
-    schema = f"rawPrediction array<double>, probability array<double>, prediction {prediction}"
-
-    @arrow_udf(schema)  # type: ignore[call-overload]  # PySpark's stubs omit this form
-    def fastlr_scores(column: pa.Array) -> pa.Array:
-        return _score(predictor, name, column)
-
-    return fastlr_scores(features)
+def answers(predictor: Predictor) -> pa.Array:
+    """What can be predicted: numbers as doubles, as in MLlib, and anything else as strings."""
+    labels = from_labels(predictor.answers)
+    numeric = predictor.classes.dtype.kind in "biuf" and pa.types.is_primitive(labels.type)
+    return labels.cast(pa.float64() if numeric else pa.string(), safe=False)
 
 
-def _is_named(predictor: Predictor) -> bool:
-    worded = len(predictor.answers) > len(predictor.classes) and isinstance(
-        predictor.task.fallback, str
-    )
-    return worded or predictor.classes.dtype.kind not in "biuf"
+def schema(predictor: Predictor) -> str:
+    task = predictor.task
+    answer = "double" if pa.types.is_floating(answers(predictor).type) else "string"
+    prediction = answer if task.exclusive else f"array<{answer if task.lists else 'double'}>"
+    return f"rawPrediction array<double>, probability array<double>, prediction {prediction}"
 
 
-def outputs(predictor: Predictor, logits: np.ndarray) -> list[np.ndarray]:
-    labels = np.asarray(predictor.labels(logits))
-    prediction = labels if _is_named(predictor) and labels.ndim == 1 else labels.astype(np.float64)
-    return [predictor.task.by_class(logits), predictor.probabilities(logits), prediction]
+def predictions(predictor: Predictor, logits: np.ndarray) -> pa.Array:
+    choices = predictor.choices(logits)
+    if predictor.task.exclusive:
+        return answers(predictor).take(from_numpy(choices))
+    if predictor.task.lists:
+        chosen = answers(predictor).take(from_numpy(choices.nonzero()[1]))
+        return lists(chosen, choices.sum(axis=1))
+    return _by_row(choices.astype(np.float64))
 
 
-def _score(predictor: Predictor, name: str, column: pa.Array) -> pa.Array:
-    data = column if predictor.input == "text" else vectors(column, name)
-    if predictor.input == "matrix" and data.n_columns != predictor.n_features:
+def score(predictor: Predictor, name: str | None, column: pa.Array) -> pa.Array:
+    """`column` holds texts or vectors, and has this `name`; or it is a struct of several."""
+    if name is None:
+        data = pa.Table.from_struct_array(column)
+    elif predictor.input == "text":
+        data = column
+    elif (data := vectors(column, name)).n_columns != predictor.n_features:
         raise ValueError(
             f'column "{name}" holds vectors of length {data.n_columns}, '
             f"but the model was fitted on {predictor.n_features}"
         )
-    arrays = outputs(predictor, predictor.logits(data, n_jobs=1))
-    return pa.StructArray.from_arrays(list(map(_by_row, arrays)), OUTPUTS)
+    logits = predictor.logits(data, n_jobs=1)
+    scores = predictor.task.by_class(logits), predictor.probabilities(logits)
+    return pa.StructArray.from_arrays(
+        [*map(_by_row, scores), predictions(predictor, logits)], OUTPUTS
+    )
 
 
 def _by_row(values: np.ndarray) -> pa.Array:
-    if values.ndim == 1:
-        return (
-            from_numpy(values, ~np.isnan(values)) if values.dtype == float else from_labels(values)
-        )
-    offsets = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
-    return pa.ListArray.from_arrays(from_numpy(offsets), from_numpy(values.ravel()))
+    return lists(from_numpy(values.ravel()), np.full(len(values), values.shape[1]))
