@@ -111,10 +111,14 @@ class Budget:
         allowed = (self.for_batches + self.room) / 2
         if least > allowed:
             raise self._too_wide(n_columns, least - allowed)
+        wide = n_columns * COLUMN_BYTES > allowed / 2
+        allowed += min(
+            n_columns * COLUMN_BYTES / 4, allowed / 2
+        )  # the columns' share never doubles
         for at, batch in enumerate(batches):
             if (over := resident() - before - allowed) <= 0:
                 yield batch
-            elif n_columns > 1 and (not at or n_columns * COLUMN_BYTES > allowed / 2):
+            elif n_columns > 1 and (wide or not at):
                 raise self._too_wide(n_columns, over)
             else:
                 raise InputError(
