@@ -41,7 +41,7 @@ SANITIZED = LD_PRELOAD="$(shell $(CC) -print-file-name=libasan.so) libstdc++.so.
 # Java does not start under the sanitiser, and tests that cap or measure memory would see its own.
 sanitized-test: $(filter-out %-spark,$(EXTRAS))
 	$(SANITIZED) --ignore tests/spark --ignore tests/examples/test_category_purchase.py \
-		-k "not scale and not spark" $(ARGS)
+		-k "not scale.md and not spark" $(ARGS)
 	FASTLR_BASELINE=1 $(SANITIZED) $(KERNEL_TESTS)
 
 # `make race ARGS="text-l2 topics"` runs some workloads; `ARGS=--help` lists them and the sections.

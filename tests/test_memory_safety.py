@@ -193,7 +193,8 @@ def alterations(value):
         for i, item in enumerate(value):
             yield from ([*value[:i], altered, *value[i + 1 :]] for altered in alterations(item))
     elif isinstance(value, np.ndarray):
-        yield from misshapen(value)
+        # A file has no way to hold objects in more than one dimension.
+        yield from (each for each in misshapen(value) if each.dtype != object or each.ndim == 1)
         yield value[::-1]
         if value.dtype.kind in "iuf":
             yield from (value.astype(np.float32), np.zeros(value.shape, np.int8), value * 0)

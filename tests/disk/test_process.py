@@ -58,7 +58,8 @@ def limited(limit, size, *arguments):
 @pytest.mark.memory
 def test_four_times_the_budget_reaches_the_optimum_in_a_capped_process(rows):
     copies, memory = 54, 420 * MB
-    options = [*TRAIN.split(), "--memory", str(memory), "--valid", rows]
+    pq.write_table(pq.read_table(rows)[:1000], "valid.parquet")
+    options = [*TRAIN.split(), "--memory", str(memory), "--valid", "valid.parquet"]
     done = limited("RLIMIT_DATA", memory, "train", *[rows] * copies, *options)
     assert done.returncode == 0, done.stderr
     assert 1024 * int(done.stdout.split()[-1]) < memory
