@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asv_benchmarks.workloads import CACHE, WORKLOADS
 
-from . import accuracy, growth, interfaces, kernels, machine, matrices, sweep, text
+from . import accuracy, cliffs, growth, interfaces, kernels, machine, matrices, sweep, text
 
 ON_WORKLOADS = [machine.threads, machine.baseline, machine.memory]
 ON_THEIR_OWN = [
@@ -16,6 +16,7 @@ ON_THEIR_OWN = [
     interfaces.startup,
     accuracy.accuracy,
     sweep.sweep,
+    cliffs.cliffs,
     kernels.kernels,
     growth.growth,
 ]

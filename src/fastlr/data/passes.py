@@ -120,10 +120,14 @@ def grams(
 
 
 def _add_dense_gram(X: np.ndarray, weights: np.ndarray, halves: np.ndarray) -> None:
-    padded = np.ones((len(X), len(halves)))
-    padded[:, :-1] = X
-    weighted = padded[:, :, None] * (0.5 * weights)[:, None, :]
-    halves += (padded.T @ weighted.reshape(len(X), -1)).reshape(halves.shape)
+    columns = np.ones((len(halves), len(X)))  # transposed, so that NumPy's inner loops are long
+    columns[:-1] = X.T
+    if weights.shape[1] == 1:
+        columns *= np.sqrt(0.5 * weights.T)
+        halves[:, :, 0] += columns @ columns.T
+        return
+    weighted = columns[:, None] * np.ascontiguousarray(0.5 * weights.T)
+    halves += (columns @ weighted.reshape(-1, len(X)).T).reshape(halves.shape)
 
 
 def random_projection(blocks: Iterable[Block], n_columns: int, top: int) -> Sums:

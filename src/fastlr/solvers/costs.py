@@ -38,6 +38,8 @@ LARGEST_NORM = 1e24
 CHEAP_CHOLESKY = 12
 # With more rows than columns, the dual's epochs grow with C·|x|²·p·(1 − p); past this, Newton wins.
 STIFF = 2
+# It wins too with this many rows for each column, where a row's own step is most of an epoch.
+VERY_TALL = 100
 # Below this mean of C·weight·|x|², the dual starts from the base rates, which may already do.
 SOFT = 0.003
 # Epochs that the dual may still need before Newton is the better bet, on tall and on wide data.
@@ -134,5 +136,5 @@ def is_tiny(problem: Problem) -> bool:
 def is_small(problem: Problem) -> bool:
     """Whether solving to rounding costs too little to be worth asking `tol`."""
     shape = problem.design.shape
-    few = shape.nnz + shape.n_rows + shape.n_columns <= SMALL_DATA and shape.work <= SMALL_STEP
-    return few or cholesky_step(problem) + shape.work <= SMALL_STEP
+    few = shape.nnz + (shape.n_rows + shape.n_columns) * shape.n_lanes <= SMALL_DATA
+    return (few and shape.work <= SMALL_STEP) or cholesky_step(problem) + shape.work <= SMALL_STEP

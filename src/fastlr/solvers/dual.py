@@ -34,7 +34,7 @@ def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray
         duals.start_at_labels(start)
     if warm or soft:
         duals.logits = best.offer(start, None if warm else duals.margins)
-        duals.rebase(best.bound(duals.logits, duals.residuals), start[-1])
+        duals.rebase(best.rebuild(duals.logits, duals.residuals), start[-1])
     if soft or not warm:
         best.offer(
             duals.base.copy() if soft else start, duals.margins.copy() if soft else duals.margins
@@ -60,7 +60,7 @@ def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray
             bias = max(1.0, min(gap / max(_forecast(estimates), 1e-300), 100))
             fewest = min(2 * fewest, 8)
         elif not progress.finished:
-            rebuilt, base_gap = best.bound(duals.logits, duals.residuals), gap
+            rebuilt, base_gap = best.rebuild(duals.logits, duals.residuals), gap
             duals.rebase(rebuilt, duals.base[-1] + duals.intercept[0])
     return best.coefficients
 

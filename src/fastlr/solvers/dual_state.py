@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlr.data.design import WORK_PER_BLOCK
 from fastlr.kernels import core
+from fastlr.objective.penalty import dots
 from fastlr.objective.problem import GAP_FLOOR, Problem
 from fastlr.solvers.descent import best_intercepts
 from fastlr.support import threads
@@ -30,6 +31,8 @@ ENTRIES_PER_RUN, LONGEST_RUN, FEWEST_RUNS = 100, 6, 5000
 # Two copies of the coefficients are averaged up to this often in an epoch, so long as each round
 # visits several entries per column.
 MOST_MERGES, ENTRIES_PER_MERGE = 4, 2.5
+# The fewest lanes whose walk along the rows is worth making apart from the others'.
+LANES_PER_SLAB = 8
 
 
 class Duals:
@@ -151,16 +154,37 @@ class Certificate:
         self.coefficients, self.objective = coefficients, np.fmin(objective, self.objective)
         return margins
 
-    def bound(self, logits: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    def rebuild(self, logits: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         """Make the duals feasible, in place, and keep their bound. Returns their coefficients."""
-        if self.problem.fit_intercept:
-            self._centre(logits)
-        # A row's entropy is its loss at its own logits, less residuals · logits.
-        entropy, offsets = _loss(self.problem, logits, residuals), self.block.offsets
-        entropy -= self.problem.dots(residuals, logits if offsets is None else logits - offsets)
+        entropy = self._entropy(logits, residuals)
         coefficients = self.design.transposed_product(-residuals)
         self.dual = np.fmax(self.dual, entropy - self._penalty(coefficients))
         return coefficients
+
+    def bound(self, logits: np.ndarray, residuals: np.ndarray) -> None:
+        """The same, but many lanes' coefficients are made a few at a time, and never held whole."""
+        shape = self.design.shape
+        count = threads.count(self.design.n_jobs, shape.work)
+        if shape.dense or shape.n_lanes < LANES_PER_SLAB * max(count, 2):
+            self.rebuild(logits, residuals)
+            return
+
+        def squares(lanes: slice) -> np.ndarray:
+            slab = np.zeros((shape.n_columns + 1, lanes.stop - lanes.start))
+            core.add_transposed(self.block.matrix, residuals[:, lanes].copy(), slab)
+            return dots(slab[:-1], slab[:-1])
+
+        entropy = self._entropy(logits, residuals)
+        slabs = count * max(shape.n_lanes // (2 * LANES_PER_SLAB * count), 1)
+        norms = np.concatenate(threads.run(squares, threads.spans(shape.n_lanes, slabs), count))
+        self.dual = np.fmax(self.dual, entropy - 0.5 * self.problem.merge(norms))
+
+    def _entropy(self, logits: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        """Of the duals, once feasible: their loss at their own logits, less residuals · logits."""
+        if self.problem.fit_intercept:
+            self._centre(logits)
+        loss, offsets = _loss(self.problem, logits, residuals), self.block.offsets
+        return loss - self.problem.dots(residuals, logits if offsets is None else logits - offsets)
 
     def _penalty(self, coefficients: np.ndarray) -> np.ndarray:
         return 0.5 * self.problem.dots(coefficients[:-1], coefficients[:-1])

@@ -94,6 +94,8 @@ def _suits_dual(problem: Problem) -> bool:
         return True
     if costs.prunes(problem) and shape.n_rows >= costs.TURNED_ROWS_PER_COLUMN * shape.n_columns:
         return False  # as quick on one thread, and Newton's method uses them all
+    if shape.n_rows >= costs.VERY_TALL * shape.n_columns:
+        return False
     if shape.ones and norms.min() == norms.max():
         return False  # one-hot fields, which Newton's preconditioner all but inverts
     positive, negative = problem.design.label_weights
