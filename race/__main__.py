@@ -5,9 +5,9 @@ from pathlib import Path
 
 from asv_benchmarks.workloads import CACHE, WORKLOADS
 
-from . import accuracy, cliffs, growth, interfaces, kernels, machine, matrices, sweep, text
+from . import accuracy, cliffs, cores, growth, interfaces, kernels, machine, matrices, sweep, text
 
-ON_WORKLOADS = [machine.threads, machine.baseline, machine.memory]
+ON_WORKLOADS = [machine.threads, cores.cores, machine.baseline, machine.memory]
 ON_THEIR_OWN = [
     text.text,
     interfaces.cv,

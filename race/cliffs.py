@@ -129,6 +129,5 @@ def cliffs():
     tables.show(header, (row[1:] for row in sorted(rows)))
     timed = sum(each > WORTH_TIMING for each in times)
     print(f"Behind on {len(rows)} of the {timed} that take over {tables.seconds(WORTH_TIMING)}.")
-    print(
-        f"fastlr's geometric mean is {tables.seconds(geometric_mean(times))}, and its longest {tables.seconds(max(times))}."
-    )
+    mean, longest = tables.seconds(geometric_mean(times)), tables.seconds(max(times))
+    print(f"fastlr's geometric mean is {mean}, and its longest {longest}.")

@@ -26,7 +26,7 @@ BRISK_NOTE = (
     f"{BRISK.repeat_under} s are timed once, and where the leading peer needs over "
     f"{BRISK.everyone_under} s only the likeliest peers run; `--thorough` lifts these limits."
 )
-MEAN_TARGET = 6
+MEAN_TARGET = 8
 
 DUAL, NEWTON, L1, SNAP = "LIBLINEAR dual", "LIBLINEAR Newton", "LIBLINEAR L1", "Snap ML"
 SAG, SAGA, LBFGS = "scikit-learn sag", "scikit-learn saga", "scikit-learn lbfgs"

@@ -38,6 +38,8 @@ LARGEST_NORM = 1e24
 CHEAP_CHOLESKY = 12
 # With more rows than columns, the dual's epochs grow with C·|x|²·p·(1 − p); past this, Newton wins.
 STIFF = 2
+# The most threads that an epoch of the dual can use.
+DUAL_THREADS = 2
 # It wins too with this many rows for each column, where a row's own step is most of an epoch.
 VERY_TALL = 100
 # Below this mean of C·weight·|x|², the dual starts from the base rates, which may already do.

@@ -212,6 +212,7 @@ def suits(problem: Problem, tol: float) -> bool:
     """Other paths are walked a fit at a time."""
     penalty, shape = problem.penalty, problem.design.shape
     plain = penalty.has_l1 and penalty.certifiable and not penalty.bounded and shape.n_lanes == 1
+    plain = plain and problem.memory.block.cell_weights is None
     if not plain or tol < FINEST or costs.is_small(problem):
         return False
     return bool(

@@ -101,7 +101,8 @@ def _suits_dual(problem: Problem) -> bool:
     positive, negative = problem.design.label_weights
     variance = (positive * negative / (positive + negative)).max() / shape.n_rows
     spread = (1 - shape.n_columns / shape.n_rows) ** 2
-    return bool(problem.C * norms.mean() * variance * spread <= costs.STIFF)
+    lead = max(len(problem.memory.runs) / costs.DUAL_THREADS, 1)  # of Newton's passes, in threads
+    return bool(problem.C * norms.mean() * variance * spread * lead**2 <= costs.STIFF)
 
 
 def groups(problem: Problem, name: str, lanes: np.ndarray) -> tuple[list[np.ndarray], int]:
@@ -109,15 +110,15 @@ def groups(problem: Problem, name: str, lanes: np.ndarray) -> tuple[list[np.ndar
     design = problem.design
     if problem.softmax or len(lanes) <= 1:
         return [lanes] if len(lanes) else [], 1
-    parts, count = ceil(len(lanes) / costs.LANES_PER_GROUP), 1
+    parts, count, serial = ceil(len(lanes) / costs.LANES_PER_GROUP), 1, False
     if isinstance(design, MemoryDesign):
         count = threads.count(design.n_jobs, design.shape.work)
         together = costs.LANES_PER_SERIAL_GROUP
         if design.block.cell_weights is not None:  # which, for one lane, are the rows' weights
             problem, together = replace(problem, design=design.with_lanes(lanes[:1])), 1
-        if (plan(problem)[0] if name == "auto" else SOLVERS[name]).in_memory:
+        if serial := (plan(problem)[0] if name == "auto" else SOLVERS[name]).in_memory:
             parts = max(ceil(len(lanes) / together), min(count, len(lanes)))
     width = ceil(len(lanes) / parts)
     width += -width % 4 if width > 8 else 0  # whole SIMD registers
     cut = [lanes[first : first + width] for first in range(0, len(lanes), width)]
-    return cut, count if len(cut) >= count else 1
+    return cut, count if serial or len(cut) >= count else 1
