@@ -37,6 +37,6 @@ def objectives(work, model, weights=None):
     penalties = (1 - l1_ratio) / 2 * squares + (l1_ratio and l1_ratio * np.abs(coef).sum(axis=1))
     if kind == "softmax":
         losses = logsumexp(margins, axis=1) - margins[np.arange(len(y)), y]
-        return np.array([C * weights @ losses + penalties.sum()])
+        return np.array([C * (weights @ losses) + penalties.sum()])
     margins *= 1 - 2 * y.reshape(len(y), -1)
-    return C * weights @ np.logaddexp(0, margins) + penalties
+    return C * (weights @ np.logaddexp(0, margins)) + penalties
