@@ -179,13 +179,13 @@ def test_only_what_several_texts_hold_is_named():
     assert "4111" in whole.explain(texts[0], np.ones(whole.n_features)).names
 
 
-def test_folded_weights_are_the_shares_of_lone_words():
+def test_folded_weights_are_the_margins_of_lone_words():
     featurizer, _ = TextFeaturizer.fit([*MIXED, "goods 맛있다"] * 2, TextOptions(classifying=True))
     weights, names = random_weights(featurizer)[:-1, 0], all_names(featurizer)
     folded = dict(zip(names, featurizer.folded(weights), strict=True))
     for word in "good", "goodness", "맛있어요":
         row = featurizer.transform([word]).to_scipy().toarray()[0]
-        assert folded[word] * row[names.index(word)] == pytest.approx(row @ weights, rel=1e-5)
+        assert folded[word] == pytest.approx(row @ weights, rel=1e-5)
     assert folded["not good"] == weights[names.index("not good")]
     assert folded["[good]"] == 0
 

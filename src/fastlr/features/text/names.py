@@ -28,10 +28,12 @@ class Names:
         ]
 
     def folded(self, weights: np.ndarray) -> np.ndarray:
-        """Each word's weight with those of its character grams. What is no phrase has 0."""
+        """Each word's weight with its character grams', as in a row of unit length that holds it
+        alone: a plain sum would favour long words. What is no word or phrase has 0."""
         words, grams, parts = self._grams_of_words
-        gained = np.bincount(words, parts * weights[grams], len(weights))
-        return np.where(self._is_gram | (self._starts == self._ends), 0, weights + gained)
+        totals = weights + np.bincount(words, parts * weights[grams], len(weights))
+        totals /= np.sqrt(1 + np.bincount(words, parts**2, len(weights)))
+        return np.where(self._is_gram | (self._starts == self._ends), 0, totals)
 
     @cached_property
     def _is_gram(self) -> np.ndarray:
