@@ -241,6 +241,17 @@ def curve(block, double C, Py_ssize_t first, const double[:, ::1] stored, double
         apply_curvature(&y, first, change.shape[0], &stored[0, 0], &change[0, 0])
 
 
+def calibrate(double[:, ::1] margins, double scale, const double[::1] shift):
+    """Scale the margins and add each lane's shift, if any. NumPy is slow to start on one row."""
+    cdef Py_ssize_t i, k, lanes = margins.shape[1]
+    cdef bint shifted = shift is not None
+    if shifted and shift.shape[0] != lanes:
+        raise ValueError(f"{shift.shape[0]} shifts were given for {lanes} lanes")
+    for i in range(margins.shape[0]):
+        for k in range(lanes):
+            margins[i, k] = margins[i, k] * scale + shift[k] if shifted else margins[i, k] * scale
+
+
 def sigmoid(const double[:, ::1] z, double[:, ::1] out):
     """out = σ(z). With one lane in `z` and two in `out`, the first is the complement."""
     cdef Py_ssize_t k, size = z.shape[0] * z.shape[1]

@@ -90,6 +90,7 @@ def _validation_line(scores: dict[str, float] | None) -> str:
     if scores is None:
         return "too few rows to hold any out"
     names = {"accuracy": "accuracy", "auc": "AUC", "log_loss": "log loss"}
+    names |= {"answered": "answered", "answered_accuracy": "accuracy of answers"}
     shown = ", ".join(f"{name} {scores[key]:.4f}" for key, name in names.items() if key in scores)
     folds = f" in {scores['folds']} folds" if scores["folds"] > 1 else ""
     return f"{shown} on {scores['rows']:,} held-out rows{folds}"

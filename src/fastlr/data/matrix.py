@@ -224,10 +224,10 @@ class Matrix:
         columns = self.indices[entries]
         return columns, np.ones(len(columns)) if self.values is None else self.values[entries]
 
-    def hashes(self, column_keys: np.ndarray | None = None) -> np.ndarray:
-        """64 bits for each row, from its non-zero values and their columns' keys or numbers."""
+    def hashes(self) -> np.ndarray:
+        """64 bits for each row, from its non-zero values and their columns."""
         out = np.empty(self.n_rows, np.uint64)
-        self.each(lambda rows: core.row_hashes(self[rows], column_keys, out[rows]), lanes=8)
+        self.each(lambda rows: core.row_hashes(self[rows], out[rows]), lanes=8)
         return out
 
     def to_scipy(self) -> "csr_matrix":

@@ -104,10 +104,9 @@ def row_norms(matrix, double[::1] out):
                 out[i] = length
 
 
-def row_hashes(matrix, const uint64_t[::1] column_keys, uint64_t[::1] out):
+def row_hashes(matrix, uint64_t[::1] out):
     """A sum over each row's non-zero entries, so their order and their storage do not matter."""
     cdef Unpacker source = Unpacker(matrix)
-    cdef bint keyed = column_keys is not None
     cdef Doubles row
     cdef Py_ssize_t i, e
     cdef uint64_t key, bits
@@ -115,7 +114,7 @@ def row_hashes(matrix, const uint64_t[::1] column_keys, uint64_t[::1] out):
         for i in range(out.shape[0]):
             out[i] = 0
             for e in range(read_row(source, i, &row)):
-                key = column_keys[row.indices[e]] if keyed else <uint64_t> row.indices[e]
+                key = <uint64_t> row.indices[e]
                 memcpy(&bits, &row.values[e], 8)
                 out[i] += mix((key + 1) * 0x9E3779B97F4A7C15ULL ^ bits) if bits << 1 else 0
 

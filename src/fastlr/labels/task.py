@@ -23,6 +23,7 @@ KINDS = {
     "labels": (False, False, False),
     "lists": (False, False, True),
 }
+_ZERO = np.array(0.0)  # a Python number takes as long to convert as one row does to compare
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +228,7 @@ class Task:
             sure = self.probabilities(logits).max(axis=1) >= threshold
             return np.where(sure, logits.argmax(axis=1), self.fallback_place)
         logits = logits if self.positive else -logits
-        chosen = logits > 0  # so at 0.5 a tie is negative, as in scikit-learn
+        chosen = logits > _ZERO  # so at 0.5 a tie is negative, as in scikit-learn
         moved = threshold != 0.5
         if moved is not False and np.any(moved):
             chosen = np.where(moved, sigmoid(logits) >= threshold, chosen)
@@ -236,7 +237,7 @@ class Task:
             chosen[empty, logits[empty].argmax(axis=1)] = True
         if not self.exclusive:
             return chosen
-        return (chosen if self.positive else ~chosen)[:, 0].view(np.uint8)
+        return (chosen if self.positive else ~chosen)[:, 0].astype(np.intp)
 
     def checked_threshold(self, threshold: Any) -> Any:
         """One for each of several labels, and otherwise a float. Several classes need none."""

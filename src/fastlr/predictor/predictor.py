@@ -11,6 +11,7 @@ from fastlr.data.matrix import per_lane
 from fastlr.data.sparse_weights import SparseWeights
 from fastlr.features.featurizer import Featurizer, State
 from fastlr.features.identity import Identity
+from fastlr.kernels import core
 from fastlr.labels.task import Task
 from fastlr.predictor import storage
 from fastlr.support.lazy import cached_property
@@ -109,10 +110,8 @@ class Predictor:
 
     def calibrated(self, margins: np.ndarray) -> np.ndarray:
         """The logits of these margins, in their place."""
-        if self.logit_scale != 1:
-            margins *= self.logit_scale
-        if self.logit_shift is not None:
-            margins += self.logit_shift
+        if self.logit_scale != 1 or self.logit_shift is not None:
+            core.calibrate(margins, self.logit_scale, self.logit_shift)
         return margins
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
@@ -127,7 +126,7 @@ class Predictor:
         task = self.task
         choices = task.choices(logits, self.threshold)
         if task.exclusive:
-            return self.answers.take(choices)
+            return self.answers[choices]
         if not task.lists:
             return choices.astype(int)
         chosen = task.classes[choices.nonzero()[1]].tolist()

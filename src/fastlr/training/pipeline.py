@@ -116,6 +116,7 @@ class Pipeline:
     def __init__(self, recipe: Recipe, featurizer: Featurizer, design: Design) -> None:
         self.recipe, self.featurizer, self.design = _for_weights(recipe, design), featurizer, design
         self.by_time = False  # whether the folds follow time
+        self._calibrated: tuple[Any, Calibration] = None, Calibration()  # the latest margins'
         weights.check_weights(recipe.task, design)
         by_class = weights.weights_by_class(recipe.class_weight, recipe.task, design)
         self.class_weighted = partial(weights.class_weighted, recipe.task, by_class)
@@ -206,10 +207,14 @@ class Pipeline:
     def calibration(self, folds: Sequence[Fold], margins: Sequence[np.ndarray]) -> Calibration:
         if not self.recipe.calibrate:
             return Calibration()
+        if self._calibrated[0] is margins:
+            return self._calibrated[1]
         helds = [self.class_weighted(fold.held) for fold in folds]
         learnt = np.all([fold.learnt for fold in folds], axis=0)
         trained = np.sum([fold.design.label_weights for fold in folds], axis=0)
-        return calibrate(Outcomes.of(self.recipe.task, helds, margins), learnt, trained)
+        found = calibrate(Outcomes.of(self.recipe.task, helds, margins), learnt, trained)
+        self._calibrated = margins, found
+        return found
 
     def finish(
         self, whole: Prepared, choice: Choice, folds: Sequence[Fold], margins: Sequence[np.ndarray]

@@ -9,6 +9,9 @@ def count_documents(
     weights: np.ndarray,
     counts: np.ndarray,
 ) -> None: ...
+def sum_keys(
+    indptr: np.ndarray, columns: np.ndarray, keys: np.ndarray, sums: np.ndarray
+) -> None: ...
 def renumber(columns: np.ndarray, numbers: np.ndarray) -> None: ...
 def scale_rows(
     indptr: np.ndarray,

@@ -1,7 +1,7 @@
 """Passes over the entries of a text matrix, without the GIL. Each checks every index it follows."""
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 DAMAGED = "the matrix has an index out of range"
 
@@ -33,6 +33,27 @@ def count_documents(
                 if <uint32_t>columns[entry] >= counts.shape[0]:
                     raise ValueError(DAMAGED)
                 counts[columns[entry]] += weight
+
+
+def sum_keys(
+    const int64_t[::1] indptr,
+    const int32_t[::1] columns,
+    const uint64_t[::1] keys,
+    uint64_t[::1] sums,
+):
+    """Writes the sum of the keys of each row's columns."""
+    cdef Py_ssize_t row, entry
+    cdef uint64_t total
+    with nogil:
+        for row in range(sums.shape[0]):
+            if not has_row(indptr, row, columns.shape[0]):
+                raise ValueError(DAMAGED)
+            total = 0
+            for entry in range(indptr[row], indptr[row + 1]):
+                if <uint32_t>columns[entry] >= keys.shape[0]:
+                    raise ValueError(DAMAGED)
+                total += keys[columns[entry]]
+            sums[row] = total
 
 
 def renumber(int32_t[::1] columns, const int32_t[::1] numbers):

@@ -43,6 +43,7 @@ include "phrases.pxi"
 
 cdef enum:
     TABULATED_COUNTS = 64  # a rarer, higher count costs a logarithm
+    SHORT_BATCH = 4096  # characters, after which working memory is small enough to keep
     ENTRIES_AHEAD = 48  # between asking for a weight and reading it: enough to hide a cache miss
 
 MOST_TOKENS_IN_A_GRAM = LONGEST_NGRAM
@@ -96,6 +97,7 @@ cdef class Analyzer:
     cdef Weighting weighting
     cdef double tabulated[2][TABULATED_COUNTS]
     cdef Vocabulary vocabulary
+    cdef Scratch spare  # left by a call on short texts, to which allocating is a third of the work
     cdef const float[::1] scale_memory
     cdef const float* scale  # NULL for ones
     cdef double unseen_scale  # with which a term that has no column counts in a row's length
@@ -240,11 +242,16 @@ cdef class Analyzer:
             sparse = open_weights(weights)
         if margins.shape[0] < stop or margins.shape[1] != lanes:
             raise ValueError("the margins have the wrong shape")
-        cdef Scratch scratch = self.scratch()
+        cdef Scratch scratch = self.spare
+        self.spare = None  # the GIL is held, so no other thread has taken it
+        if scratch is None:
+            scratch = self.scratch()
         with nogil:
             for i in range(start, stop):
                 self.read(scratch, texts.items[i], False)
                 self.multiply(scratch, dense, sparse, lanes, &margins[i, 0])
+        if texts.size <= SHORT_BATCH:
+            self.spare = scratch
 
     cdef int multiply(
         self,

@@ -18,10 +18,6 @@ LONGEST_SHORT_TEXT = 500
 # Prose brings a new n-gram about this often. A guess from it spares the table most of its growing.
 BYTES_PER_NEW_GRAM = 16
 MOST_GRAMS_GUESSED = 2_500_000
-# A classifier's columns are in order of the first of these numbers of texts that hold them, so
-# that the busiest stay in the cache: that saves a third of each pass. Those under the last have
-# no name. Within a tier, rows still find their rare columns side by side.
-TIERS = (128, 16, 4, 2)
 
 
 def mostly_short(texts: Texts) -> bool:
@@ -33,7 +29,7 @@ def _guess_grams(size: int) -> int:
 
 
 class Census:
-    """Columns in order of first appearance, or a classifier's by their `TIERS` and then so.
+    """Columns in order of first appearance, which puts the frequent ones close together.
 
     Threads read consecutive parts into vocabularies of their own, and these are merged in order,
     so neither the threads nor the batches affect the result.
@@ -108,22 +104,15 @@ class Census:
             if least:  # a bucket cannot go, but it can count for nothing
                 idf = kept * (np.float32(1) if idf is None else idf)
             return columns, Scaling(idf, unseen, self.options.unit_rows)
-        holders = frequencies if self.holders is None else self.holders[: self.n_columns]
-        if kept.all():
-            columns = _trimmed(columns)
-        else:
-            for k, part in enumerate(parts):
-                parts[k] = part.select(kept, self.n_jobs)
-            columns, holders = _subset(columns, kept), holders[kept]
-            idf = None if idf is None else idf[kept]
         if self._hides_names:
-            tiers = sum((holders < least).view(np.uint8) for least in TIERS)
-            numbers = columns.sort(np.asarray(tiers), nameless=len(TIERS))
-            for part in parts:
-                renumber(part.matrix, numbers, self.n_jobs)
-            if idf is not None:
-                idf[numbers] = idf.copy()
-        return columns, Scaling(idf, unseen, self.options.unit_rows)
+            holders = frequencies if self.holders is None else self.holders[: self.n_columns]
+            columns.forget_names((holders > 1).view(np.uint8))
+        if kept.all():
+            return _trimmed(columns), Scaling(idf, unseen, self.options.unit_rows)
+        for k, part in enumerate(parts):
+            parts[k] = part.select(kept, self.n_jobs)
+        idf = None if idf is None else idf[kept]
+        return _subset(columns, kept), Scaling(idf, unseen, self.options.unit_rows)
 
     def _least_frequency(self) -> float:
         """0 for the default `min_df`, which must keep features whose weights add up to under 1."""

@@ -62,6 +62,13 @@ def rescaled(matrix: Matrix, scaling: Scaling) -> Matrix:
     return replace(matrix, indices=indices, values=values)
 
 
+def summed_keys(matrix: Matrix, keys: np.ndarray) -> np.ndarray:
+    """A hash of each row, from keys that are hashes already: a third of `Matrix.hashes`' work."""
+    indices, sums = matrix.indices.astype(np.int32, copy=False), np.empty(matrix.n_rows, np.uint64)
+    matrix.each(lambda rows: _counts.sum_keys(matrix[rows].indptr, indices, keys, sums[rows]))
+    return sums
+
+
 def renumber(part: Matrix, numbers: np.ndarray, n_jobs: int | None) -> None:
     """Moves each column `j` to `numbers[j]`, in place."""
     n_threads = threads.count(n_jobs, len(part.indices))

@@ -14,7 +14,7 @@ from fastlr.features.featurizer import Featurizer, Parts, State, Upkeep, weighte
 from fastlr.features.text import pruning
 from fastlr.features.text._text import Analyzer, Vocabulary
 from fastlr.features.text.census import Census
-from fastlr.features.text.counts import Part, Scaling, rescaled, stacked
+from fastlr.features.text.counts import Part, Scaling, rescaled, stacked, summed_keys
 from fastlr.features.text.naive_bayes import column_factors
 from fastlr.features.text.names import Names, Spans
 from fastlr.features.text.options import TOKENIZER, TextOptions
@@ -84,7 +84,7 @@ class TextFeaturizer(Featurizer):
     def margins(self, data: Any, weights: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         texts = as_texts(data)
         margins = np.empty((texts.count, weights.shape[1]))
-        if work(texts) < threads.WORK_PER_THREAD:
+        if texts.count == 1 or work(texts) < threads.WORK_PER_THREAD:
             self._analyzer.margins(texts, 0, texts.count, weights, margins)
         else:
             threads.run(
@@ -131,8 +131,9 @@ class TextFeaturizer(Featurizer):
 
     def row_keys(self, matrix: Matrix) -> np.ndarray:
         """From the n-grams' own hashes, which the other texts have no say in."""
-        keys = self._columns.keys if isinstance(self._columns, Vocabulary) else None
-        return replace(matrix, values=None).hashes(keys)
+        if isinstance(self._columns, Vocabulary):
+            return summed_keys(matrix, self._columns.keys)
+        return replace(matrix, values=None).hashes()
 
     def upkeep(self) -> Upkeep:
         costs = np.full(self.n_features, pruning.COST)

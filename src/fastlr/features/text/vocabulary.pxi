@@ -1,8 +1,6 @@
 # Keys to columns, numbered in order of first appearance, with each name kept once as bytes.
 
-from libc.string cimport memcpy
-
-from fastlr.kernels.bytes cimport PADDING, copy_padded, load, lowest_bit, within
+from fastlr.kernels.bytes cimport PADDING, copy_padded, load, lowest_bit, store, within
 
 
 cdef enum:
@@ -200,43 +198,24 @@ cdef class Vocabulary:
                 expect(table, terms[i + LOOKAHEAD].key & mask)
             columns[i] = probe(table, terms[i].key & mask).number - 1
 
-    def sort(self, const uint8_t[::1] tiers not None, uint8_t nameless):
-        """Puts the columns in order of their tiers, and returns the new number of each.
-
-        Those of the tier `nameless` lose their names.
-        """
-        if tiers.shape[0] != self.size:
-            raise ValueError(f"{tiers.shape[0]} tiers were given for {self.size} columns")
-        cdef int32_t[::1] numbers = np.zeros(self.size + 1, np.int32)  # as slots count, from 1
-        cdef size_t[:, ::1] starts = np.zeros((257, 2), np.uintp)  # of each tier's keys and names
-        cdef const uint8_t* names = self.name_list.room(PADDING) - self.name_list.size
-        cdef const uint8_t* name = names
+    def forget_names(self, const uint8_t[::1] kept not None):
+        """Empties the name of each column that is not `kept`."""
+        if kept.shape[0] != self.size:
+            raise ValueError(f"{kept.shape[0]} marks were given for {self.size} columns")
+        cdef Growing names = Growing(())
+        cdef const uint8_t* name = self.name_list.room(PADDING) - self.name_list.size
+        cdef uint8_t* target = names.room(self.name_list.size + PADDING)
         cdef Py_ssize_t i
         cdef size_t size
         with nogil:
             for i in range(self.size):
-                size = name_size(name)
+                size = copy_name(target, name)
                 name += size
-                starts[tiers[i] + 1, 0] += 1
-                starts[tiers[i] + 1, 1] += 1 if tiers[i] == nameless else size
-        np.cumsum(starts, axis=0, out=np.asarray(starts))
-        cdef Growing new_keys = Growing(np.empty(self.size, np.uint64))
-        cdef Growing new_names = Growing(np.full(starts[256, 1], END_OF_NAME, np.uint8))
-        cdef size_t* at
-        with nogil:
-            for i in range(self.size):
-                size, at = name_size(names), &starts[tiers[i], 0]
-                (<uint64_t*>new_keys.data)[at[0]] = (<uint64_t*>self.key_list.data)[i]
-                at[0] += 1
-                numbers[i + 1] = <int32_t>at[0]
-                if tiers[i] != nameless:
-                    memcpy(new_names.data + at[1], names, size)
-                at[1] += 1 if tiers[i] == nameless else size
-                names += size
-            for size in range(self.table.n_slots):
-                self.table.slots[size].number = numbers[self.table.slots[size].number]
-        self.key_list, self.name_list = new_keys, new_names
-        return np.asarray(numbers)[1:] - 1
+                target += (size - 1) * (kept[i] != 0)
+                target[0] = END_OF_NAME
+                target += 1
+        names.size = target - names.data
+        self.name_list = names
 
     def merge(self, Vocabulary other not None):
         """Adds the other's keys in order, and returns the column here of each of its columns."""
@@ -263,20 +242,24 @@ cdef class Vocabulary:
         cdef Py_ssize_t i
         cdef size_t size
         for i in range(n_names):
-            size = name_size(name)
-            copy_padded(target, name, size)
+            size = copy_name(target, name)
             name += size
             target += size * (columns[i] >= first_new)
         self.name_list.size = target - self.name_list.data
         return 0
 
 
-cdef inline size_t name_size(const uint8_t* name) noexcept nogil:
-    """That of a name in a padded buffer, with its end mark."""
+cdef inline size_t copy_name(uint8_t* target, const uint8_t* name) noexcept nogil:
+    """Copies a name and its end mark between padded buffers; returns their size."""
     cdef size_t at = 0
-    while not within(~load(name + at), 0, 0):
+    cdef uint64_t word, ends
+    while True:
+        word = load(name + at)
+        store(target + at, word)
+        ends = within(~word, 0, 0)
+        if ends:
+            return at + (lowest_bit(ends) >> 3) + 1
         at += 8
-    return at + (lowest_bit(within(~load(name + at), 0, 0)) >> 3) + 1
 
 
 cdef int too_many_columns() except -1 with gil:
