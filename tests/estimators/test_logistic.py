@@ -50,6 +50,22 @@ def test_every_argument_and_method_of_scikit_learn_is_here(name):
     assert missing <= {"set_callbacks", "param"}  # the second is a stray loop variable
 
 
+def test_alpha_is_the_reciprocal_of_C():
+    plain, searched = fastlr.LogisticRegression, fastlr.LogisticRegressionCV
+    for alpha, C in (4, 0.25), (0, np.inf):
+        model = plain(alpha=alpha).fit(X[:, :2], y)
+        assert (model.alpha_, model.C_) == (alpha, C)
+        assert (model.coef_ == plain(C=C).fit(X[:, :2], y).coef_).all()
+    model = searched(alphas=[4, 0.5]).fit(X, y)
+    assert (model.alphas_.tolist(), model.Cs_.tolist()) == ([4, 0.5], [0.25, 2])
+    assert searched(alphas=3).fit(X, y).alphas_ == pytest.approx([1e4, 1, 1e-4])
+    for both in plain(C=2, alpha=2), plain(C="auto", alpha=2), searched(Cs=3, alphas=[1]):
+        with pytest.raises(ValueError, match="not both"):
+            both.fit(X, y)
+    with pytest.raises(ValueError, match="alpha must be"):
+        plain(alpha=-1).fit(X, y)
+
+
 @pytest.mark.parametrize("data", [(X, y), (X3, y3)], ids=["binary", "softmax"])
 @pytest.mark.parametrize(
     "options",

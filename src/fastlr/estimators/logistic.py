@@ -26,6 +26,8 @@ class LogisticRegression(MatrixClassifier):
     C : float or "auto", default=1.0
         The weight of the loss against the penalty; `numpy.inf` is no penalty. "auto" takes the
         value from 1e-4 to 1e4 with the least held-out log loss, for each one-vs-all label.
+    alpha : float, default=1.0
+        1 / C, as in scikit-learn 1.10; 0 is no penalty. Give one or the other.
     l1_ratio : float, default=0.0
         0 is L2, 1 is L1, and between them is the elastic net.
     tol : float, default=1e-4
@@ -81,7 +83,7 @@ class LogisticRegression(MatrixClassifier):
         The method that finished the fit.
     history_ : record array
         The solver, objective, gap and time at the start and after each iteration.
-    C_, l1_ratio_ : float, or an array if chosen for each label
+    C_, alpha_, l1_ratio_ : float, or an array if chosen for each label
     positive_ : label, or None unless there are two classes
     threshold_ : float, an array with several labels, or None with several classes and no threshold
     validation_ : dict or None
@@ -90,6 +92,7 @@ class LogisticRegression(MatrixClassifier):
 
     penalty: str | None = field(default="deprecated", kw_only=False)
     C: float | str = 1.0
+    alpha: float = 1.0
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
@@ -121,7 +124,10 @@ class LogisticRegression(MatrixClassifier):
     def _penalty(self) -> tuple[float, float, Grid | None]:
         if self.penalty is None:
             return np.inf, 0.0, None
-        return self._given_penalty(self._named_penalty(self.l1_ratio, "l1_ratio"))
+        C, l1_ratio, grid = self._given_penalty(self._named_penalty(self.l1_ratio, "l1_ratio"))
+        if self.alpha != 1 and self.C != 1:
+            raise ValueError("give C or alpha, which is 1 / C, but not both")
+        return C / self.alpha if self.alpha else np.inf, l1_ratio, grid
 
     def _start(self) -> np.ndarray | None:
         warm = self.warm_start and self.__sklearn_is_fitted__()

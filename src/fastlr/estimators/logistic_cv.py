@@ -37,6 +37,8 @@ class LogisticRegressionCV(MatrixClassifier):
     ----------
     Cs : int or list of floats, default=10
         A count stands for that many values from 1e-4 to 1e4, evenly spaced in their logarithm.
+    alphas : int or list of floats, default=10
+        1 / Cs, as in scikit-learn 1.10. Give one or the other.
     l1_ratios : list of floats, default=(0.0,)
     cv : int, float, splitter or list of (train, test), default=None
         None or a count gives scikit-learn's stratified folds, five by default, in the rows' order.
@@ -51,8 +53,8 @@ class LogisticRegressionCV(MatrixClassifier):
 
     Attributes
     ----------
-    C_, l1_ratio_ : float, or an array with one for each one-vs-all label
-    Cs_, l1_ratios_ : array
+    C_, alpha_, l1_ratio_ : float, or an array with one for each one-vs-all label
+    Cs_, alphas_, l1_ratios_ : array
     scores_ : array of folds × l1_ratios × Cs, and under one-vs-all × labels
     n_iter_ : array of folds × l1_ratios × Cs
     coefs_paths_ : array of folds × l1_ratios × Cs × rows of `coef_` × (features + intercept)
@@ -62,6 +64,7 @@ class LogisticRegressionCV(MatrixClassifier):
     """
 
     Cs: Any = 10
+    alphas: Any = 10
     l1_ratios: Any = (0.0,)
     scoring: Any = LOG_LOSS
     refit: bool = True
@@ -105,7 +108,12 @@ class LogisticRegressionCV(MatrixClassifier):
     def _penalty(self) -> tuple[float, float, Grid]:
         if self.penalty is None:
             raise ValueError("penalty=None leaves nothing to choose; put numpy.inf among the Cs")
-        Cs = np.logspace(-4, 4, self.Cs) if is_real(self.Cs) else self.Cs
+        Cs, alphas = self.Cs, self.alphas
+        if not (is_real(alphas) and alphas == 10):
+            if not (is_real(Cs) and Cs == 10):
+                raise ValueError("give Cs or alphas, which are 1 / Cs, but not both")
+            Cs = alphas if is_real(alphas) else [1 / each if each else np.inf for each in alphas]
+        Cs = np.logspace(-4, 4, Cs) if is_real(Cs) else Cs
         l1_ratios = self._named_penalty(self.l1_ratios, "l1_ratios")
         return 1.0, 0.0, Grid(np.array(Cs, np.float64), np.array(l1_ratios, np.float64, ndmin=1))
 
@@ -152,6 +160,10 @@ class LogisticRegressionCV(MatrixClassifier):
         data = self._data(X, *given)
         pipeline = Pipeline(recipe, data.featurizer, data.design)
         return self._search(X, pipeline, splits, to_score, np.inf)[1]
+
+    @property
+    def alphas_(self) -> np.ndarray:
+        return 1 / self.Cs_
 
     @property
     def coefs_paths_(self) -> np.ndarray:

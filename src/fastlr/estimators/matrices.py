@@ -85,6 +85,10 @@ class MatrixClassifier(Classifier):
             featurizer = Identity(featurizer.n_columns)
         return self._input(row, featurizer)
 
+    @property
+    def alpha_(self) -> Any:
+        return 1 / self.C_
+
     def _named_penalty(self, l1_ratios: Any, parameter: str) -> Any:
         """The l1 ratios that scikit-learn's older `penalty=` stands for."""
         if self.penalty == "elasticnet" and l1_ratios is None:
@@ -179,8 +183,9 @@ class MatrixClassifier(Classifier):
             float(np.broadcast_to(self.__dict__.get(name, default), self.coef_.shape[:1])[lanes][0])
             for name, default in (("C_", 1.0), ("l1_ratio_", 0.0))
         )
+        takes_alpha = hasattr(linear_model.LogisticRegression(), "alpha")  # C warns from 1.10 on
         model = linear_model.LogisticRegression(
-            C=C,
+            **({"alpha": 1 / C} if takes_alpha else {"C": C}),
             l1_ratio=l1_ratio,
             fit_intercept=self.fit_intercept,
             class_weight=self.class_weight if lanes == slice(None) else None,

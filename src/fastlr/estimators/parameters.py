@@ -1,5 +1,6 @@
 """The classifiers' parameters together: whether they suit the labels, and what they hold out."""
 
+from math import inf
 from typing import Any
 
 from fastlr.labels.task import Task
@@ -16,6 +17,11 @@ FOLDS_FOR_C, FOLDS_FOR_THRESHOLD, SHARE_FOR_ONE_NUMBER = 3, 5, 0.2
 SKLEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 RULES = rules.RULES | {"solver": rules.one_of("auto", *SOLVERS, *SKLEARN_SOLVERS)}
+RULES["alpha"] = lambda alpha: rules.is_real(alpha) and 0 <= alpha < inf, "a number, 0 or more"
+RULES["alphas"] = (
+    lambda alphas: rules.is_whole(alphas, 1) or rules.are_numbers(alphas, RULES["alpha"][0]),
+    "a count, or a list of numbers that are 0 or more",
+)
 
 
 def check(parameters: dict[str, Any]) -> None:

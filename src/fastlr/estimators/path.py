@@ -56,9 +56,15 @@ def regularization_path(
     coefficient leaves zero. `options` are `LogisticRegression`'s, such as `tol` and `n_jobs`.
     """
     parameters.check({"Cs": Cs})
-    if unused := {"C", "penalty", "cv", "threshold", "fallback", "warm_start"}.intersection(
-        options
-    ):
+    if unused := {
+        "C",
+        "alpha",
+        "penalty",
+        "cv",
+        "threshold",
+        "fallback",
+        "warm_start",
+    }.intersection(options):
         raise TypeError(f"regularization_path takes no {min(unused)}")
     model = LogisticRegression(l1_ratio=l1_ratio, **options)
     task, featurizer, whole, _ = model._data(X, y, sample_weight, offset)

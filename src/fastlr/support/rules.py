@@ -32,7 +32,7 @@ def one_of(*names: str | None) -> Rule:
     return lambda v: (v is None or isinstance(v, str)) and v in names, f"one of {spelt}"
 
 
-def _are_numbers(values: Any, valid: Callable[[Any], bool]) -> bool:
+def are_numbers(values: Any, valid: Callable[[Any], bool]) -> bool:
     listed = np.ndim(values) == 1 and np.size(values) > 0
     return listed and all(is_real(value) and valid(value) for value in values)
 
@@ -51,12 +51,12 @@ RULES: dict[str, Rule] = {
         'above 0, inf for no penalty, or "auto"',
     ),
     "Cs": (
-        lambda v: is_whole(v, 1) or _are_numbers(v, lambda C: C > 0),
+        lambda v: is_whole(v, 1) or are_numbers(v, lambda C: C > 0),
         "a count, or a list of positive numbers",
     ),
     "l1_ratio": SHARE,
     "l1_ratios": (
-        lambda v: v is None or _are_numbers(v, lambda ratio: 0 <= ratio <= 1),
+        lambda v: v is None or are_numbers(v, lambda ratio: 0 <= ratio <= 1),
         "a list of numbers from 0 to 1",
     ),
     "penalty": one_of("deprecated", "l1", "l2", "elasticnet", None),
