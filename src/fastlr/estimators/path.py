@@ -12,6 +12,7 @@ from fastlr.estimators import parameters
 from fastlr.estimators.base import warn_if_unfinished
 from fastlr.estimators.logistic import LogisticRegression
 from fastlr.solvers import path
+from fastlr.solvers.anchors import Certified
 from fastlr.solvers.fit import Settings, fit
 from fastlr.support.rules import is_real
 from fastlr.training.pipeline import Pipeline
@@ -87,7 +88,7 @@ def regularization_path(
 
 def _points(
     design: Design, unsampled: Design | None, settings: Settings, Cs: list[float]
-) -> list[path.Certified]:
+) -> list[Certified]:
     """For rising `Cs`. What the method for whole paths cannot certify is fitted a C at a time."""
     points: list[Any] = [None] * len(Cs)
     whole = not (unsampled or settings.max_iter or design.centred) and settings.solver == "auto"
@@ -97,12 +98,12 @@ def _points(
             points = path.solve(problem, Cs, settings.tol, _null(design, settings)[-1, 0])
     walk = Walk(design, unsampled)
     for step, C in enumerate(Cs):
-        if points[step] is None or not points[step].gap <= settings.tol:
+        if points[step] is None:
             result = walk.to(replace(settings, C=C))
             warn_if_unfinished(result, settings)
             cells = result.coefficients[:-1].T.ravel()
             places = np.flatnonzero(cells != 0)
-            points[step] = path.Certified(
+            points[step] = Certified(
                 places, cells[places], result.coefficients[-1].copy(), result.gap
             )
     return points

@@ -27,18 +27,18 @@ def limit(problem: Problem) -> str | None:
 def solve(problem: Problem, start: np.ndarray, progress: Progress) -> np.ndarray:
     """Hands over once it seems that more further epochs are needed than its patience."""
     duals, best, patience = Duals(problem), Certificate(problem, start), progress.patience
-    warm = bool(np.vdot(start[:-1], start[:-1]))
-    soft = problem.C * problem.memory.block.row_weights @ problem.memory.block.matrix.norms
-    soft = soft <= costs.SOFT * problem.design.shape.n_rows
-    if not warm:
+    block, warm = problem.memory.block, bool(np.vdot(start[:-1], start[:-1]))
+    soft = problem.C * block.row_weights @ block.matrix.norms <= costs.SOFT * block.n_rows
+    if warm:
+        margins = best.offer(start)
+    else:
         duals.start_at_labels(start)
-    if warm or soft:
-        duals.logits = best.offer(start, None if warm else duals.margins)
+        margins = best.offer(start, duals.margins)
+    if warm or soft:  # the start's own predictions are the better duals
+        duals.logits = margins
         duals.rebase(best.rebuild(duals.logits, duals.residuals), start[-1])
-    if soft or not warm:
-        best.offer(
-            duals.base.copy() if soft else start, duals.margins.copy() if soft else duals.margins
-        )
+    if soft:
+        best.offer(duals.base.copy(), duals.margins.copy())
     progress.start(best.objective, best.gap)
 
     target = max(progress.target, DUAL_GAP_FLOOR)
