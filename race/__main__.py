@@ -5,7 +5,19 @@ from pathlib import Path
 
 from asv_benchmarks.workloads import CACHE, WORKLOADS
 
-from . import accuracy, cliffs, cores, growth, interfaces, kernels, machine, matrices, sweep, text
+from . import (
+    accuracy,
+    boosting,
+    cliffs,
+    cores,
+    growth,
+    interfaces,
+    kernels,
+    machine,
+    matrices,
+    sweep,
+    text,
+)
 
 ON_WORKLOADS = [machine.threads, cores.cores, machine.baseline, machine.memory]
 ON_THEIR_OWN = [
@@ -15,6 +27,7 @@ ON_THEIR_OWN = [
     interfaces.calls,
     interfaces.startup,
     accuracy.accuracy,
+    boosting.boosting,
     sweep.sweep,
     cliffs.cliffs,
     kernels.kernels,

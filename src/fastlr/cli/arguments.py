@@ -232,6 +232,7 @@ def _evaluate(parser: _Parser) -> None:
     _labels(parser, "as in training")
     parser.add_argument("--top", type=_whole(1), metavar="K", help="precision and recall at K too")
     _columns(parser, "--keep", "columns to show beside the report's errors, such as an ID")
+    parser.add_argument("--group", metavar="COL", help="add the mean AUC within its groups of rows")
     parser.add_argument("--json", action="store_true", help="print the results as JSON")
     parser.add_argument("--report", metavar="FILE.html", help="write a self-contained web page")
     _force(parser)

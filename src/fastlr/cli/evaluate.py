@@ -3,6 +3,7 @@
 import json
 import math
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from fastlr.cli.console import aligned, printable, progress
 from fastlr.cli.inputs import for_model, load_model
 from fastlr.cli.outputs import check_output
 from fastlr.metrics.evaluation import Evaluation
+from fastlr.metrics.groups import GroupAuc
+from fastlr.readers.header import column
 from fastlr.readers.labelling import Unseen
 from fastlr.readers.rows import Rows
 from fastlr.report import tables
@@ -27,18 +30,20 @@ def run(args: Namespace) -> None:
         check_output(args.report, [args.model, *args.data], "report", args.force)
     predictor = load_model(args)
     source, columns = for_model(predictor, args, args.keep, labelled=True)
+    columns = replace(columns, group=args.group and column(source, args.group))
+    within = GroupAuc(predictor.task) if args.group else None
     evaluation, worst = Evaluation(predictor, args.top), WorstMistakes(predictor)
     n_read, unseen = 0, Unseen(predictor.task)
     with progress("evaluating") as count:
         for rows in columns.labelled(source, unseen):
             if len(rows.y):
-                _score(rows, n_read, evaluation, worst, args.threads)
+                _score(rows, n_read, evaluation, worst, within, args.threads)
             for part, logits in pieces(predictor, rows.unseen, args.threads) if rows.unseen else ():
                 weights = None if rows.unseen.weights is None else rows.unseen.weights[part]
                 evaluation.add_unseen(logits, weights, unseen.is_fallback(rows.unseen.y[part]))
             n_read += len(rows.present)
             count(len(rows.present))
-        results = evaluation.results()
+        results = evaluation.results() | (within.results() if within else {})
         if args.report is not None:
             html = page(evaluation, results, worst.mistakes, args.model, source.name)
             with atomic_write(args.report) as file:
@@ -49,7 +54,12 @@ def run(args: Namespace) -> None:
 
 
 def _score(
-    rows: Rows, n_before: int, evaluation: Evaluation, worst: WorstMistakes, n_jobs: int | None
+    rows: Rows,
+    n_before: int,
+    evaluation: Evaluation,
+    worst: WorstMistakes,
+    within: GroupAuc | None,
+    n_jobs: int | None,
 ) -> None:
     predictor = evaluation.predictor
     targets = predictor.task.encode(rows.y)
@@ -57,6 +67,8 @@ def _score(
     for part, logits in pieces(predictor, rows, n_jobs):
         weights = None if rows.weights is None else rows.weights[part]
         losses = evaluation.add(logits, targets[part], weights)
+        if within:
+            within.add(rows.groups[part].to_pylist(), logits, targets[part], weights)
         for place in worst.candidates(losses):
             row = part.start + place
             data = one_row(predictor, rows, row)

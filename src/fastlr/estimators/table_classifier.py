@@ -15,11 +15,14 @@ from fastlr.estimators.base import Classifier
 from fastlr.estimators.table_encoder import TableInput
 from fastlr.features.table import TableFeaturizer, TableOptions
 from fastlr.features.table.roles import resolve
+from fastlr.labels.counts import counted
 from fastlr.labels.task import Task
 from fastlr.predictor import effects
 from fastlr.support.errors import InputError, Option
 from fastlr.support.rules import Rule, check, is_whole
+from fastlr.training.inference import Summary, summarise
 from fastlr.training.pipeline import Pipeline, Recipe
+from fastlr.training.tables.inference import in_own_terms
 from fastlr.training.tables.pipeline import TablePipeline
 
 RULES: dict[str, Rule] = {
@@ -142,3 +145,24 @@ negative_rate, solver, random_state, n_jobs
         headings = [f"share_{each}" for each in found.labels] if found.labels[1:] else ["share"]
         arrays = [pa.array(each, from_pandas=True) for each in (*found.values, *found.shares.T)]
         return pa.table(arrays, names=[*found.names, *headings])
+
+    def summary(
+        self, X: Any, y: Any, sample_weight: Any = None, alpha: float = 0.05, *, trials: Any = None
+    ) -> Summary:
+        """Odds ratios, tests and `1 - alpha` limits of a fit with `C=numpy.inf` and `bins=0`.
+
+        The arguments are those that `fit` was given. A number's odds ratio is for one of its own
+        units, and a level's is against the first level of its category.
+        """
+        predictor = self.predictor_
+        if not (np.all(vars(self)["C_"] == inf) and self.bins <= 1):
+            needs = Option("C", inf), " and ", Option("bins", 0)
+            raise InputError("summary is for a plain maximum-likelihood fit, with ", *needs)
+        for name in ("monotone", "class_weight", "negative_rate"):
+            if getattr(self, name):
+                raise InputError("summary does not apply to a fit with ", Option(name))
+        y, task = counted(y, trials), predictor.task
+        rows = self._known_rows(X, y, sample_weight, None, task, predictor.featurizer)
+        return summarise(
+            *in_own_terms(predictor, rows), True, max(self.tol, vars(self)["gap_"]), alpha
+        )

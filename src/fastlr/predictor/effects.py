@@ -94,7 +94,7 @@ def effect(predictor: Predictor, names: Sequence[str], label: Any = None) -> Eff
     found = _of_pair if len(names) == 2 else _of_column
     values, shares = found(featurizer, predictor.coefficients, *wanted)
     if len(wanted) == 1 and featurizer.roles[wanted[0][0]] == "date":
-        shares = shares - shares[:-1].mean(axis=0)  # only the sum of its parts has been measured
+        shares = shares - shares.mean(axis=0)  # only the sum of its parts has been measured
     elif not any(featurizer.roles[column] == "tags" for column, _ in wanted):
         assert featurizer.measures
         owner = list(map(set, featurizer.owners.columns)).index({column for column, _ in wanted})
@@ -114,7 +114,10 @@ def _of_column(
         return [lookup.scale.points], lookup.shares[: len(lookup.scale.points)]
     for each in featurizer.describe(coefficients):
         if isinstance(each, Lookup) and (each.scale.column, each.scale.part) == wanted:
-            return [_shown(each.scale, _points(each.scale))], each.shares
+            cells = np.flatnonzero(
+                each.shares.any(axis=1) | (_points(each.scale) < len(each.scale.points))
+            )
+            return [_shown(each.scale, cells)], each.shares[cells]
         if isinstance(each, Curve) and (each.column, each.part) == wanted:
             if name in featurizer.roles.having("number") and featurizer.layout.degree > 1:
                 raise ValueError(

@@ -73,7 +73,7 @@ def strongest_features(
     strongest, classes = {}, predictor.classes.tolist()
     numbers = range(len(classes)) if labels is None else map(predictor.task.number, labels)
     for number in numbers:
-        lane, factor = _lane(predictor, number)
+        lane, factor = lane_of(predictor, number)
         weights = predictor.featurizer.folded(predictor.coefficients[:-1, lane] * factor)
         best = np.flatnonzero(weights > 0)
         if n < len(best):
@@ -99,7 +99,7 @@ def contributions(
     if indptr is None:
         indptr = np.arange(matrix.n_rows + 1) * matrix.n_columns
         columns = np.tile(np.arange(matrix.n_columns, dtype=np.int32), matrix.n_rows)
-    lanes, factors = (np.repeat(each, matrix.lengths) for each in _lane(predictor, numbers))
+    lanes, factors = (np.repeat(each, matrix.lengths) for each in lane_of(predictor, numbers))
     shares = predictor.coefficients[columns, lanes] * factors
     if matrix.values is not None:
         shares *= matrix.values.ravel()
@@ -116,7 +116,7 @@ def explain(predictor: Predictor, row: Any, label: Any = None) -> Explanation:
     if len(logits) != 1:
         raise ValueError(f"explain takes one row, not {len(logits)}; contributions takes many")
     numbers = _chosen(predictor, logits, label)
-    lane, factor = _lane(predictor, int(numbers[0]))
+    lane, factor = lane_of(predictor, int(numbers[0]))
     names, shares, spans = predictor.featurizer.explain(row, predictor.coefficients[:-1, lane])
     averages = predictor.featurizer.averages(lane)
     shares = shares - averages
@@ -149,7 +149,7 @@ def _chosen(predictor: Predictor, logits: np.ndarray, label: Any) -> np.ndarray:
     return np.full(len(logits), task.positive if label is None else task.number(label))
 
 
-def _lane(predictor: Predictor, number: Any) -> tuple[Any, Any]:
+def lane_of(predictor: Predictor, number: Any) -> tuple[Any, Any]:
     """The lane of a class (or of each of an array), and the factor that makes it their logit."""
     if predictor.task.binary:
         return 0 * number, (2 * number - 1) * predictor.logit_scale

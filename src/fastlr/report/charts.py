@@ -76,7 +76,7 @@ def _thinned(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.unique([places, places - 1]).clip(0, len(x) - 1)
 
 
-def _drawn(line: Line) -> str:
+def drawn(line: Line) -> str:
     x, y = np.asarray(line.x, float), np.asarray(line.y, float)
     kept = _thinned(x, y)
     points = [(f"{SIZE * x[at]:.1f}", f"{SIZE * (1 - y[at]):.1f}") for at in kept]
@@ -98,7 +98,11 @@ def _chart(lines: list[Line], across: str, up: str, reach: float = 1.0) -> str:
     parts += [
         f'<text x="{SIZE / 2}" y="{SIZE + 31}">{across}</text>',
         f'<text transform="rotate(-90)" x="{-SIZE / 2}" y="{10 - LEFT}">{up}</text>',
-        *map(_drawn, lines),
+        *map(drawn, lines),
     ]
+    return svg(parts)
+
+
+def svg(parts: list[str]) -> str:
     box = f"{-LEFT} {-TOP} {LEFT + SIZE + RIGHT} {TOP + SIZE + BOTTOM}"
     return f'<svg viewBox="{box}" role="img">{"".join(parts)}</svg>'

@@ -110,6 +110,11 @@ def _answered(results: dict[str, Any]) -> str:
 def _features(predictor: Predictor, results: dict[str, Any]) -> str:
     shown = tables.largest_classes(results, MOST_WITH_FEATURES)
     labels = [row["label"] for row in shown]
+    if getattr(predictor.featurizer, "measures", None):
+        from fastlr.report.effects import section  # which only a table's model needs
+
+        task = predictor.task
+        return section(predictor, task.classes[task.positive] if task.binary else labels[0])
     lists = []
     for label, strongest in strongest_features(predictor, FEATURES, labels).items():
         features = shaded(_with_figures(strongest), " ") or "none"
@@ -133,6 +138,10 @@ def _mistake(predictor: Predictor, mistake: Mistake) -> str:
         body = shaded_text(row, explanation, explanation.spans)
     else:
         body = f'<p class="chips">{shaded(_with_figures(explanation[:FEATURES]), " ")}</p>'
+    if predictor.input == "table":
+        from fastlr.report.effects import shaded_texts
+
+        body += shaded_texts(predictor, row, mistake.about)
     cells = (f"{escape(tables.name(key))} {_labels([cell])}" for key, cell in mistake.kept.items())
     which = f"Row {mistake.number:,}" + (f" ({', '.join(cells)})" if mistake.kept else "")
     return (

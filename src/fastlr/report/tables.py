@@ -18,6 +18,7 @@ NAMES = {
     "f1": "F1",
     "micro_f1": "micro F1",
     "auc": "AUC",
+    "group_auc": "AUC within groups",
     "pr_auc": "PR-AUC",
     "log_loss": "log loss",
     "lift": f"lift in top {LIFT_SHARE:.0%}",

@@ -143,3 +143,15 @@ def test_a_text_says_as_much_as_held_out_rows_bear_out():
     alone = loss({}, {})
     assert loss({"note": words(1200, 0)}, {"note": words(4000, 1)}) < alone + 0.01
     assert loss({"note": words(1200, 0, Y[:1200])}, {"note": words(4000, 1, NEW_Y)}) < alone - 0.2
+
+
+def test_the_dual_reaches_the_same_model():
+    newton, dual = (
+        TableClassifier(solver=name, tol=1e-8).fit(X[:500], Y[:500]) for name in ("auto", "dual-cd")
+    )
+    assert_allclose(dual.predict_proba(NEW), newton.predict_proba(NEW), atol=1e-3)
+
+
+def test_a_table_of_one_text():
+    notes = {"note": [f"it was w{k % 7} and {'good' if k % 2 else 'bad'} {k}" for k in range(200)]}
+    assert TableClassifier().fit(notes, np.arange(200) % 2).predict({"note": "so good"}) == [1]

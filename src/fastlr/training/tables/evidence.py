@@ -80,7 +80,7 @@ class Curvature:
         search = inverse * residual
         size = dots(residual, search)
         for _ in range(MOST_STEPS):
-            if (residual**2).mean() <= RESIDUAL**2:
+            if (residual**2).sum() <= RESIDUAL**2 * residual.size:
                 break
             image = product(search)
             length = size / np.maximum(dots(search, image), 1e-300)

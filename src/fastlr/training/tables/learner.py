@@ -104,7 +104,11 @@ class Learner:
         lengths = np.bincount(self.members, squares, len(groups))
         self.strengths = lengths
         kinds = np.unique([group.kind for group in groups], return_inverse=True)[1]
-        usual = (np.bincount(kinds, lengths) / np.bincount(kinds, parameters))[kinds]
+        # A geometric mean, or one very strong term would loosen all the others of its kind.
+        logs = np.log(np.clip(lengths / parameters, *VARIANCES))
+        usual = np.exp(np.bincount(kinds, parameters * logs) / np.bincount(kinds, parameters))[
+            kinds
+        ]
         variances = np.clip((lengths + PULL * usual) / (parameters + PULL), *VARIANCES)
         groups[:] = [
             group if group.kind == "text" else group._replace(variance=variance)

@@ -14,6 +14,7 @@ from fastlr.data.matrix import Matrix
 from fastlr.features.table import TableFeaturizer
 from fastlr.features.table.shares import measured
 from fastlr.metrics.outcomes import Outcomes
+from fastlr.solvers.select import DUAL
 from fastlr.training.folds import Holdout
 from fastlr.training.pipeline import FOLD_SLACK, Learnt, Pipeline, Prepared, Recipe, Trained
 from fastlr.training.search import Best, Choice, Fold, Grid
@@ -92,7 +93,8 @@ class TablePipeline(Pipeline):
             self.expander = _Expander(self.featurizer.with_terms(list(prior.terms)))
         settings: dict[str, Any] = {"bounds": prior.bounds()}
         changes, start = [self.rescale, self.expander], None
-        if learner and featurizer.texts:  # the dual, which suits texts, takes only one penalty
+        # The dual, which suits texts, takes only one penalty for all columns.
+        if learner and (featurizer.texts or self.recipe.settings.solver == DUAL.name):
             self.factors = np.sqrt(prior.variances()[prior.members()])
             changes.append(partial(texts.scaled, self.factors))
         elif learner:
