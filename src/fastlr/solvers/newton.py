@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlr.objective.problem import Point, Problem
-from fastlr.solvers import costs
+from fastlr.solvers import costs, crowded
 from fastlr.solvers.curvature import Axes, Curvature, Pruned
 from fastlr.solvers.descent import Damping, descend, with_exact_intercepts
 from fastlr.solvers.preconditioner import Preconditioner
@@ -55,6 +55,7 @@ class NewtonStep:
         self.progress, self.patience = progress, progress.patience
         self.products, self.thorough = 0, False
         self.tails = Damping()
+        self.crowded: crowded.Crowded | None = None  # made once: the curvature changes little
         self.damping = 1e-2  # Levenberg's, for L1: the Hessian is singular on one-hot fields
 
     def __call__(self, point: Point, taken: np.ndarray) -> np.ndarray | None:
@@ -83,6 +84,8 @@ class NewtonStep:
         residual = -point.gradient
         residual[:-1] -= penalty.gradient(point.coefficients[:-1])
         system = Preconditioner(problem, self.curvature.moments, ridge)
+        if ridge is penalty.diagonal and crowded.suits(problem):
+            system.crowded = self.crowded = self.crowded or crowded.Crowded(point)
         return self.curvature.restored(
             self._conjugate_gradient(point, self.curvature.turned(residual), system)
         )

@@ -7,6 +7,7 @@ import numpy as np
 from fastlr.objective.penalty import dots
 from fastlr.objective.problem import Problem
 from fastlr.solvers import costs
+from fastlr.solvers.crowded import Crowded
 
 # A centred second moment below this share of the raw one is rounding.
 CANCELLED = 1e-12
@@ -29,6 +30,7 @@ class Preconditioner:
         free: np.ndarray | None = None,
     ) -> None:
         self.ridge, self.free = ridge, free
+        self.crowded: Crowded | None = None  # which then stands in for its columns' part
         # The loss ignores what all classes share, and a smooth penalty wants none of it.
         self.gauge = slice(0 if problem.penalty.smooth else -1, None) if problem.softmax else None
         self.sums, total = moments[0][:-1], moments[0][-1]
@@ -63,9 +65,13 @@ class Preconditioner:
         scaled, mean = out[:-1], residual[-1] * self.inverse_total
         np.multiply(self.sums, -mean, out=scaled)
         scaled += residual[:-1]
+        if crowded := self.crowded:
+            solved = crowded.solve(scaled[crowded.columns], 1 / self.inverse_total)
         scaled *= self.inverse
         for field, shares, weight in self.rank_ones:
             scaled[field] += shares * (weight * dots(self.sums[field], scaled[field]))
+        if crowded:
+            scaled[crowded.columns] = solved
         out[-1] = mean - dots(self.sums, scaled) * self.inverse_total
         if self.gauge:
             out[self.gauge] -= out[self.gauge].mean(axis=1, keepdims=True)

@@ -171,6 +171,10 @@ class TableFeaturizer(Featurizer):
         cells, n_rows = self._cells(data, n_jobs)
         margins = np.empty((n_rows, weights.shape[1]))
 
+        if n_rows == 1:  # which has no use for blocks, and no time for them
+            core.margins(self._matrix(cells, 1, 1), weights, None, margins)
+            return margins
+
         def multiply(rows: slice) -> np.ndarray | int:
             block = {name: column[rows] for name, column in cells.items()}
             matrix = self._matrix(block, rows.stop - rows.start, 1)

@@ -19,6 +19,9 @@ TOLERANCE = 1e-2
 PULL = 2
 # No term counts for fewer parameters, and no variance leaves this range.
 FEWEST_PARAMETERS, VARIANCES = 0.05, (1e-6, 1e3)
+# Further updates may take passes of this many nanoseconds in all, one pass to each. They end when
+# no variance's log has moved by `RESTING`.
+SPARE_WORK, MOST_UPDATES, RESTING = 400_000, 6, 0.3
 # Pairs are looked for among this many columns, the strongest.
 MOST_PAIRED = 64
 
@@ -91,6 +94,15 @@ class Learner:
         if bounds:  # a coefficient that is held at its bound is no parameter
             variances = variances * (self.coefficients[:-1].any(axis=1) | (bounds[0] == -bounds[1]))
         return Curvature(self.design.block, self.coefficients, variances)
+
+    def settle(self, least: int) -> Curvature:
+        """Update that many times and, where it costs little, go on until the variances rest."""
+        shape = self.design.shape
+        for done in range(1, int(np.clip(SPARE_WORK // shape.work, least, MOST_UPDATES)) + 1):
+            before, curvature = self.prior.variances(), self.update()
+            if done >= least and (abs(np.log(self.prior.variances() / before)) < RESTING).all():
+                break
+        return curvature
 
     def update(self) -> Curvature:
         """Fit, and then set each variance to its term's squared length for each parameter."""

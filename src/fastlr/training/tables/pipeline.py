@@ -24,7 +24,7 @@ from fastlr.training.tables.prior import Prior
 from fastlr.training.tables.sample import FEWEST_ROWS, draw
 from fastlr.training.thresholds import as_target
 
-# Updates of the strengths before any pairs, and the rounds of pairs, each followed by one more.
+# The fewest updates of the strengths before any pairs, and the rounds of pairs.
 FIRST_UPDATES, ROUNDS = 2, 3
 # Each fold learns anew, so with `FEWEST_ROWS` the default is to hold out this share once.
 HELD_SHARE = 0.2
@@ -126,17 +126,16 @@ class TablePipeline(Pipeline):
         if design is self.design and (learner := self.learner):
             if self.sample.whole:  # or else it would only trade one sample for another
                 learner.move_to(self.sample)
-                learner.update()
+                learner.settle(1)
             return learner
         sample = self.sample if design is self.design else draw(design, self.recipe.task)
         learner = self.learner = Learner(Prior(self.featurizer, self.monotone), sample)
         entries = max(PAIR_ENTRIES / design.shape.n_rows, FEWEST_PAIR_ENTRIES)
-        for _ in range(FIRST_UPDATES):
-            curvature = learner.update()
+        curvature = learner.settle(FIRST_UPDATES)
         for _ in range(ROUNDS if self.pairs else 0):
             if not learner.add_pairs(curvature, self.pairs, entries):
                 break
-            curvature = learner.update()
+            curvature = learner.settle(1)
         return learner
 
     def start(self, whole: Prepared, folds: Sequence[Fold], best: Best) -> np.ndarray | None:
