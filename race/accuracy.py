@@ -58,6 +58,14 @@ def _macro_f1(name, model):
     return [_at_least('macro-F1, threshold="f1"', score, 0.45)]
 
 
+def _micro_f1(name, model):
+    texts, truth = corpus(name, "test")
+    given = model.predict(texts)
+    hits = sum(len({*some} & {*labels}) for some, labels in zip(given, truth, strict=True))
+    score = 2 * hits / (sum(map(len, given)) + sum(map(len, truth)))
+    return [*_precision_at_1(name, model), _at_least('micro-F1, threshold="micro_f1"', score, 0.52)]
+
+
 def _fit_text(name, **options):
     return partial(fastlr.TextClassifier(**options).fit, *corpus(name))
 
@@ -80,10 +88,54 @@ def _auc(name, model):
 
 CASES = {
     **dict.fromkeys(TEXTS, (_fit_text, _classes)),
-    "cooking": (_fit_text, _precision_at_1),
+    "cooking": (partial(_fit_text, threshold="micro_f1"), _micro_f1),
     "goemotions": (partial(_fit_text, threshold="f1"), _macro_f1),
     **dict.fromkeys(TABLES, (_fit_table, _auc)),
 }
+
+
+def _flipped(labels, share):
+    """Labels of two classes with this share of them changed, and which those are."""
+    classes, numbers = np.unique(labels, return_inverse=True)
+    wrong = np.random.default_rng(0).permutation(len(labels)) < share * len(labels)
+    return classes[numbers ^ wrong], wrong
+
+
+def _noisy(name):
+    (texts, labels), test = corpus(name), corpus(name, "test")
+    labels = _flipped(labels, 0.2)[0]
+    default, *others = (
+        fastlr.TextClassifier(C=C).fit(texts, labels).score(*test) for C in (None, 0.1, 0.3, 1, 3)
+    )
+    return [_at_least("accuracy with a fifth flipped", default, round(max(others) - 0.007, 4))]
+
+
+def _audited(name):
+    texts, labels = corpus(name)
+    labels, wrong = _flipped(labels, 0.05)
+    first = fastlr.audit(fastlr.TextClassifier(), texts, labels)["row"].to_numpy()[: wrong.sum()]
+    return [_at_least("flipped, of the audit's first 5%", wrong[first].mean(), 0.5)]
+
+
+def _none_of_these(name):
+    (texts, labels), (unseen, truth) = (map(np.array, corpus(name, s)) for s in ("train", "test"))
+    known = np.random.default_rng(0).permutation(np.unique(labels))[:60]
+    rows, familiar = np.isin(labels, known), np.isin(truth, known)
+    model = fastlr.TextClassifier(threshold=("precision", 0.95)).fit(texts[rows], labels[rows])
+    answers = model.predict(unseen)
+    answered = np.not_equal(answers, None)
+    return [
+        _at_least("precision on 60 classes", (answers == truth)[answered & familiar].mean(), 0.94),
+        ("fallbacks on the other classes", f"{1 - answered[~familiar].mean():.4f}", ""),
+    ]
+
+
+# Texts as they really come, each scored by fits of its own.
+TRIALS = [
+    *((name, _noisy) for name in ("waimai_10k", "mr", "imdb")),
+    ("imdb", _audited),
+    ("banking77", _none_of_these),
+]
 
 
 def _rows():
@@ -91,6 +143,9 @@ def _rows():
         seconds, scores = measure(partial(fit, name), partial(score, name), repeats=1)
         for row in scores:
             yield name, tables.seconds(seconds), *row
+    for name, trial in TRIALS:
+        for row in measure(partial(partial, trial, name), list, repeats=1).verdict:
+            yield name, "", *row
 
 
 def accuracy():

@@ -1,5 +1,6 @@
 """From raw reviews: fastlr against scikit-learn's vectoriser, Vowpal Wabbit and fastText."""
 
+import re
 import string
 from contextlib import redirect_stderr
 from functools import partial
@@ -23,11 +24,14 @@ _PLAIN = bytes.maketrans(
     string.ascii_uppercase.encode() + _BREAKS,
     string.ascii_lowercase.encode() + b" " * len(_BREAKS),
 )
+_HAN = re.compile("[\u4e00-\u9fff]")
+LONG_TEXT = 5_000_000  # characters
 
 
 def _plain(text):
     """The peers split on spaces alone. A byte table is the quickest way to prepare for that."""
-    return text.encode().translate(_PLAIN)
+    spaced = " ".join(text) if not text.isascii() and _HAN.search(text) else text
+    return spaced.encode().translate(_PLAIN)
 
 
 def _write(path, prefixes, texts, order):
@@ -120,8 +124,17 @@ def _rows(name):
     ours = timed(CALLS["text predict_proba one"], loops=10_000).seconds
     theirs = timed(_fasttext_one, loops=10_000).seconds
     yield *tables.versus("one short text", ours, "fastText", theirs, 1), ""
+    theirs = timed(lambda i: partial(_fasttext_model(i).predict, [SHORT_TEXT]), loops=10_000).seconds
+    yield *tables.versus("one short text", ours, "fastText's Python call", theirs, 1), ""
+
+    joined = " ".join(unseen)
+    long = (joined * (1 + LONG_TEXT // len(joined)))[:LONG_TEXT]
+    ours = timed(lambda i: partial(CALLS["text fit"](i)().explain, long)).seconds
+    theirs = 10 * timed(lambda i: partial(CALLS["text fit"](i)().predict, [long])).seconds
+    yield *tables.versus("explain a long text", ours, "ten predictions of it", theirs, 1), ""
 
 
 def text():
-    """Raw imdb reviews. The peers' preparation counts in training, but not in prediction."""
-    tables.show((*tables.VERSUS, "test accuracy"), _rows("imdb"))
+    """Raw reviews. The peers' preparation counts in training, but not in prediction."""
+    rows = ((name, *row) for name in ("imdb", "waimai_10k") for row in _rows(name))
+    tables.show(("set", *tables.VERSUS, "test accuracy"), rows)

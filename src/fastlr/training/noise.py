@@ -13,7 +13,7 @@ from fastlr.training.search import Best
 
 # A fit is suspect if its logit scale is under the first. So is one whose scale is under the second
 # if it is often wrong where it is surest. Higher values would make clean data pay for a search.
-OVERSURE_SCALE, MIDDLING_SCALE = 0.8, 1.1
+OVERSURE_SCALE, MIDDLING_SCALE = 0.75, 1.1
 SUREST_SHARE, OFTEN = 0.25, 0.08
 # With fewer held-out rows, chance would choose.
 FEWEST_ROWS = 200
@@ -33,7 +33,7 @@ def steadied(best: Best, fit_at: Callable[[float], Best], calibrated: Calibrated
         return best
     least = outcomes.mean(outcomes.row_losses())
     for _ in range(MOST_STEPS):
-        trial = fit_at(float(best.Cs[0]) / STEP)
+        trial = fit_at(float(f"{best.Cs[0] / STEP:.3g}"))
         outcomes = calibrated(trial)[1]
         loss = outcomes.mean(outcomes.row_losses())
         if not loss <= (1 + SLACK) * least:
