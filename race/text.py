@@ -124,7 +124,9 @@ def _rows(name):
     ours = timed(CALLS["text predict_proba one"], loops=10_000).seconds
     theirs = timed(_fasttext_one, loops=10_000).seconds
     yield *tables.versus("one short text", ours, "fastText", theirs, 1), ""
-    theirs = timed(lambda i: partial(_fasttext_model(i).predict, [SHORT_TEXT]), loops=10_000).seconds
+    theirs = timed(
+        lambda i: partial(_fasttext_model(i).predict, [SHORT_TEXT]), loops=10_000
+    ).seconds
     yield *tables.versus("one short text", ours, "fastText's Python call", theirs, 1), ""
 
     joined = " ".join(unseen)

@@ -179,14 +179,11 @@ cdef class Analyzer:
         cdef int32_t column
         cdef double value, unseen = 0
         for i in range(scratch.reader.n_terms):
-            column = found[i]
+            column, value = found[i], <float>self.value(terms + i)
             columns[n] = column
-            values[n] = <float>self.value(terms + i)
+            values[n] = <float>value
+            unseen += value * value * (column < 0)
             n += column >= 0
-        if n < scratch.reader.n_terms:  # which a fit, whose terms are all known, is spared
-            for i in range(scratch.reader.n_terms):
-                value = <float>self.value(terms + i)
-                unseen += value * value * (found[i] < 0)
         scratch.unseen = unseen
         return n
 
