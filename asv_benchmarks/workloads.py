@@ -72,7 +72,10 @@ def tfidf(name, longest):
 
 def _embedded(name, rows=None):
     texts, labels = corpus(name)
-    return embeddings.embed(texts[:rows]), _numbered(labels[:rows])
+    try:
+        return embeddings.embed(texts[:rows]), _numbered(labels[:rows])
+    except (ImportError, OSError) as error:
+        raise NoData(f"no embeddings can be made here: {error}") from error
 
 
 def _standardised(name):

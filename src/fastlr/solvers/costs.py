@@ -26,6 +26,8 @@ KINKED_ROUNDS = 3
 MOST_HESSIAN_CELLS = 5000**2
 # Rows per variable in a sampled Hessian: each step then cuts the distance about twentyfold.
 ROWS_PER_VARIABLE = 400
+# Up to this stride the Hessian is still most of a step, and a rougher one is worth its further step.
+MODEST_STRIDE, FEWEST_ROWS_PER_VARIABLE = 5, 100
 # A problem is small if a step takes this long, or if it has this few numbers.
 SMALL_STEP, SMALL_DATA = 1_000_000, 30_000
 # It is tiny if a step in plain loops takes this long.
@@ -77,7 +79,9 @@ def hessian_stride(problem: Problem) -> int:
     if not (shape.dense and problem.penalty.certifiable):
         return 1
     variables = (shape.n_columns + 1) * (shape.n_lanes if shape.softmax else 1)
-    return shape.n_rows // (ROWS_PER_VARIABLE * variables) | 1  # odd, as classes often alternate
+    each = shape.n_rows // variables
+    stride = max(each // ROWS_PER_VARIABLE, min(each // FEWEST_ROWS_PER_VARIABLE, MODEST_STRIDE))
+    return stride | 1  # odd, as classes often alternate
 
 
 def cholesky_step(problem: Problem) -> float:
