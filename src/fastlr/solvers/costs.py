@@ -26,7 +26,7 @@ KINKED_ROUNDS = 3
 MOST_HESSIAN_CELLS = 5000**2
 # Rows per variable in a sampled Hessian: each step then cuts the distance about twentyfold.
 ROWS_PER_VARIABLE = 400
-# Up to this stride the Hessian is still most of a step, and a rougher one is worth its further step.
+# Up to this stride the Hessian is still most of a step, and a rougher one is worth a further step.
 MODEST_STRIDE, FEWEST_ROWS_PER_VARIABLE = 5, 100
 # A problem is small if a step takes this long, or if it has this few numbers.
 SMALL_STEP, SMALL_DATA = 1_000_000, 30_000
@@ -52,6 +52,8 @@ TALL_PATIENCE, WIDE_PATIENCE = 30, 300
 CHOLESKY_STEPS = 5
 # Passes for one step on a working set, after which the next way of finding steps has its turn.
 WORKING_SET_PATIENCE = 400
+# With this many classes, and rows for each column, Newton's steps come before sweeps.
+MANY_CLASSES, ROWS_FOR_MANY_CLASSES = 30, 40
 # Columns on which sweeps stall are solved together if that costs no more than this many passes.
 BLOCK_PATIENCE = 1000
 # A working set with this share of the entries is not copied out, if each coefficient has this

@@ -51,8 +51,11 @@ def _on_working_set(problem: Problem) -> list[tuple[Steps, float]]:
     if passes <= costs.CHEAP_CHOLESKY:
         return last
     ways: list[Steps] = [CoordinateStep, newton.NewtonStep]
-    if shape.n_rows > shape.n_columns and problem.design.fields:
-        ways.reverse()  # a one-hot field's columns can all move together, which sweeps miss
+    # Sweeps miss what must move together: a one-hot field's columns, or a column's many classes.
+    many = shape.softmax and shape.n_lanes >= costs.MANY_CLASSES
+    many = many and shape.n_rows >= costs.ROWS_FOR_MANY_CLASSES * shape.n_columns
+    if many or (shape.n_rows > shape.n_columns and problem.design.fields):
+        ways.reverse()
     return [(way, min(passes, costs.WORKING_SET_PATIENCE)) for way in ways] + last
 
 
