@@ -30,14 +30,14 @@ cdef struct Place:
 cdef inline Place locate(const Axis* axis, const Row* row) noexcept nogil:
     """A rank's cells are its knots, and then one for a missing value."""
     cdef int32_t cell = row.indices[axis.position] - axis.first
-    cdef float along
+    cdef double along, slack = 2e-8 * axis.steps  # float32's rounding of a rank
     if not axis.steps:
         return Place(min(max(cell, 0), axis.size - 1), 0)
     if cell or not -1 <= row.values[axis.position] <= 1:
         return Place(axis.steps + 1, 0)
-    along = (row.values[axis.position] + 1) * <float>0.5 * axis.steps
-    cell = <int32_t>(along + <float>1e-5)  # a value on a knot, but for rounding, has one entry
-    return Place(cell, along - cell if along - cell > 1e-5 and cell < axis.steps else 0)
+    along = (<double>row.values[axis.position] + 1) * 0.5 * axis.steps
+    cell = <int32_t>(along + slack)  # a value on a knot, but for rounding, has one entry
+    return Place(cell, <float>(along - cell) if along - cell > slack and cell < axis.steps else 0)
 
 
 cdef inline void put(Row* row, int32_t column, float value) noexcept nogil:
