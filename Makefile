@@ -6,7 +6,7 @@ SOURCES := pyproject.toml setup.py $(shell find src/fastlr -type f -not -name '*
 CYTHON_SOURCES := $(filter %.pyx %.pxd %.pxi,$(SOURCES))
 # The tests that reach the kernels which are built twice.
 KERNEL_TESTS := tests/test_core.py tests/data/test_checks.py tests/solvers/test_optimality.py
-EXTRAS := $(addprefix $(VENV)/.extra-,test serve spark)
+EXTRAS := $(addprefix $(VENV)/.extra-,test onnx serve spark sql)
 
 .PHONY: demo test lint sanitize sanitized-test race bench clean
 

@@ -17,6 +17,7 @@ BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 COMMAND = re.compile(r"^(?:.*\| *)?fastlr .*", re.MULTILINE)
 DATA_FILE = re.compile(r"[^\s\"']+\.(?:csv|tsv|jsonl|parquet|xlsx|svm|libsvm|txt|gz|fastlr)\b")
 OUTPUT = re.compile(r"(?:-o|--output|>) +(\S+)")
+SAVED = re.compile(r'\.save\("(.+?)"\)')
 
 
 def program(page):
@@ -28,6 +29,7 @@ def program(page):
         lines += [""] * (text.count("\n", 0, block.start(2)) - len(lines))
         if language == "python":
             lines += code.splitlines()
+            made |= set(SAVED.findall(code))
         elif language in ("sh", "bash", "shell"):
             for command in COMMAND.findall(code.replace("\\\n", " ")):
                 outputs = set(OUTPUT.findall(command))

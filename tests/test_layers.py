@@ -16,6 +16,7 @@ LAYERS = [
     "disk",
     "training",
     "metrics",
+    "export",
     "predictor",
     "readers",
     "features",

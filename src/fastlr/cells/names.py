@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 # Enough names to spot a typo in, and few enough for a one-line message.
 MOST_LISTED = 40
@@ -53,3 +53,8 @@ def find_column(wanted: str, header: Sequence[str], owner: str = "the table") ->
     listed = ", ".join(" ".join(name.split())[:60] for name in header[:MOST_LISTED])
     more = f" and {len(header) - MOST_LISTED} more" if len(header) > MOST_LISTED else ""
     raise ValueError(f'{owner} has no column "{wanted}"; its columns are {listed}{more}')
+
+
+def apart(name: str, answers: Container[str]) -> str:
+    """A kept column's name in the output. The true `label` is often kept beside ours."""
+    return f"input_{name}" if name in answers else name

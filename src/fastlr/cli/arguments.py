@@ -258,6 +258,18 @@ def _shrink(parser: _Parser) -> None:
     add("--text", metavar="COL", help="the text's column, if named otherwise")
 
 
+def _export(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved model of a table or a matrix")
+    add("-o", "--output", required=True, metavar="FILE", help="ending in .sql or .onnx")
+    _force(parser)
+    add("--threshold", type=_share, metavar="P", help="say yes from this probability on")
+    group = parser.add_argument_group("SQL")
+    group.add_argument("--table", metavar="NAME", help="the table or view to score (data)")
+    group.add_argument("--dialect", help="duckdb, sqlite, postgres or spark (duckdb)")
+    _columns(group, "--keep", f"columns to copy to the output, such as an ID; {SEVERAL}")
+
+
 def _serve(parser: _Parser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a saved model; it is read again when it is replaced")
@@ -275,9 +287,10 @@ _COMMANDS = {
     "audit": ("audit", _audit, "rank the rows whose labels are likeliest to be wrong, as CSV"),
     "explain": ("explain", _explain, "show a prediction's reasons, or the strongest features"),
     "shrink": ("shrink", _shrink, "write a smaller model, with fewer and coarser weights"),
+    "export": ("export", _export, "write a model as SQL or ONNX, to score outside Python"),
     "serve": ("serve", _serve, "answer requests for predictions and reasons over HTTP"),
 }
-_WITHOUT_DATA = ("serve",)
+_WITHOUT_DATA = ("export", "serve")
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.cells.arrow import from_numpy, to_numpy
+from fastlr.cells.names import apart
 from fastlr.cli.console import progress
 from fastlr.cli.outputs import check_output
 from fastlr.cli.plan import make_plan
-from fastlr.cli.predict import apart
 from fastlr.readers import writers
 from fastlr.readers.header import named
 

@@ -55,6 +55,11 @@ def _is_report(path: str) -> bool:
     return _start(path).startswith(b"<!DOCTYPE html>") and POLICY.encode() in _start(path)
 
 
+def _is_export(path: str) -> bool:
+    """A query's first name is ours, and an ONNX file names its producer after its version."""
+    return _start(path).startswith(b"WITH fastlr_") or _start(path)[2:10] == b"\x12\x06fastlr"
+
+
 def _is_predictions(path: str) -> bool:
     """Whether its last columns are `label` and the probabilities that `predict` puts after it."""
     from fastlr.readers import Source
@@ -82,5 +87,6 @@ _KINDS: dict[str, Callable[[str], bool]] = {
     "model": _is_model,
     "audit": _is_audit,
     "report": _is_report,
+    "exported model": _is_export,
     "predictions": _is_predictions,
 }

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastlr.cells.arrow import from_labels, from_numpy, lists
+from fastlr.cells.names import apart
 from fastlr.cli.batches import pieces
 from fastlr.cli.console import progress
 from fastlr.cli.inputs import for_model, load_model
@@ -35,11 +36,6 @@ def run(args: Namespace) -> None:
 
     with progress("predicting", wanted=to_file or not sys.stdout.isatty()) as count:
         writers.write(batches(), args.output, args.threads)
-
-
-def apart(name: str, answers: dict[str, Any]) -> str:
-    """A kept column's name in the output. The true `label` is often kept beside ours."""
-    return f"input_{name}" if name in answers else name
 
 
 def _answers(

@@ -1,5 +1,6 @@
 """What every classifier does once it is fitted. A `Predictor` does the work."""
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self
@@ -250,6 +251,21 @@ class FittedClassifier(SaveMixin, ClassifierMixin, BaseEstimator):
         most = in_bytes(size, Option("size", ...), "2M or 500K")
         small.predictor_ = shrinking.shrunk(predictor, most, file_size)
         return small
+
+    def to_sql(self, table: str, dialect: str = "duckdb", keep: Iterable[str] = ()) -> str:
+        """One SELECT that gives the `keep` columns of `table`, then `label` and each `p_CLASS`.
+
+        The dialect is "duckdb", "sqlite", "postgres" or "spark".
+        """
+        from fastlr.export.sql import to_sql
+
+        return to_sql(self.predictor_, table, dialect, keep)
+
+    def to_onnx(self) -> Any:
+        """A `ModelProto` with an [n, 1] input for each column, and `label` and `probabilities`."""
+        from fastlr.export.onnx import to_onnx
+
+        return to_onnx(self.predictor_)
 
     def to_sklearn(self) -> Any:
         raise ValueError(

@@ -1,0 +1,1 @@
+"""Models of tables and matrices as SQL and as ONNX. Both read one `Formula`."""
