@@ -102,6 +102,31 @@ def test_a_stored_model_with_room_to_spare_loses_no_weight(name, reloaded):
     assert_allclose(np.sort(small.coef_, None), np.sort(model.coef_, None), rtol=1e-7)
 
 
+@pytest.mark.parametrize("options", [{}, {"smooth": False, "cross": [("user", "shop")], "C": 1}])
+def test_a_table_drops_the_levels_that_matter_least(options, reloaded, tmp_path):
+    random = np.random.default_rng(0)
+    user, shop, x = random.zipf(1.2, 6000) % 900, random.integers(0, 6, 6000), random.random(6000)
+    names = np.array([random.bytes(6).hex() for _ in range(900)])
+    table = {
+        "user": names[user],
+        "shop": shop.astype(str),
+        "x": x,
+        "note": corpus(2, 0)[0][:60] * 100,
+    }
+    logit = 2 * np.sin(user) + np.sin(shop) * (4 * x - 2) + 2 * np.cos(user * shop)
+    model = fastlr.TableClassifier(categorical=["user", "shop"], text=["note"], **options)
+    before = model.fit(table, logit > random.logistic(size=6000)).predict_proba(table)
+    assert_allclose(reloaded(model, 2**20)[1].predict_proba(table), before, atol=1e-6)
+    _, small = reloaded(model, 11_000)
+    n_levels = [len(each.featurizer_.layout.columns[0].levels) for each in (small, model)]
+    assert 0 < n_levels[0] < n_levels[1]
+    assert abs(small.predict_proba(table) - before).mean() < 0.03
+    weights = dict(zip(model.feature_names(), model.coef_[0], strict=True))
+    for name, weight in zip(small.feature_names(), small.coef_[0], strict=True):
+        if weight and name.startswith(("user", "shop")):
+            assert weight == pytest.approx(weights[name], rel=2**-5)
+
+
 def test_a_size_that_cannot_be_met_is_refused(routing):
     with pytest.raises(ValueError, match=r"too small: .* takes [\d,]+ bytes"):
         routing.shrink("1K")

@@ -41,6 +41,11 @@ class Upkeep(NamedTuple):
 
     costs: np.ndarray  # the room that it takes in a shrunk file, in weights; 0 if it must stay
     slack: np.ndarray  # from 0 to 1: how much it would be missed though it had no weight
+    heirs: np.ndarray  # the column that takes its rows, or -1
+
+    @classmethod
+    def none(cls, n_columns: int) -> "Upkeep":
+        return cls(np.zeros(n_columns), np.zeros(n_columns), np.full(n_columns, -1))
 
 
 class Featurizer(Protocol):
@@ -117,7 +122,7 @@ class Featurizer(Protocol):
         return self, None
 
     def upkeep(self) -> Upkeep:
-        return Upkeep(*np.zeros((2, self.n_features)))
+        return Upkeep.none(self.n_features)
 
     def pruned(self, worth: np.ndarray, named: float, bits: int) -> tuple[Self, np.ndarray]:
         """A smaller featuriser, and the column here of each of its columns.

@@ -47,9 +47,10 @@ def shrunk(predictor: Predictor, size: int, file_size: Callable[[Predictor], int
         if file_size(found := _built(predictor, entries, everything, bits, named=1)) <= size:
             return found
 
-    squares, (costs, slack) = np.square(entries.values), predictor.featurizer.upkeep()
+    squares, (costs, slack, heirs) = np.square(entries.values), predictor.featurizer.upkeep()
     # Far below any weight: features that have none go first, those that matter least before others.
     slack = slack * (squares.min() if len(squares) else 1.0)
+    slack += _inherited(predictor.coefficients, entries, heirs)
 
     def at(price: float) -> Predictor:
         """A weight stays if its square is above the price, and its feature is worth its cost."""
@@ -80,6 +81,17 @@ def shrunk(predictor: Predictor, size: int, file_size: Callable[[Predictor], int
         else:
             high = place, bytes_taken
     return best
+
+
+def _inherited(weights: Weights, entries: Entries, heirs: np.ndarray) -> np.ndarray:
+    """How much more squared error it makes to give each feature its heir's weights than zeros."""
+    errors, (features, lanes, values) = np.zeros(len(heirs)), entries
+    for heir in np.unique(heirs[heirs >= 0]):
+        every = np.arange(weights.shape[1])
+        row, own = weights[np.full_like(every, heir), every], heirs[features] == heir
+        errors[heirs == heir] = row @ row
+        errors -= 2 * np.bincount(features[own], values[own] * row[lanes[own]], len(heirs))
+    return errors
 
 
 def _largest(weights: Weights, most: int) -> Entries:

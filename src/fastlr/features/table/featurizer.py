@@ -14,7 +14,8 @@ from fastlr.cells.evidence import KINDS
 from fastlr.data.block import Block
 from fastlr.data.design import Change, Design
 from fastlr.data.matrix import Matrix
-from fastlr.features.featurizer import Featurizer, Parts, State, Weighted, weighted
+from fastlr.features.featurizer import Featurizer, Parts, State, Upkeep, Weighted, weighted
+from fastlr.features.table import pruning
 from fastlr.features.table.columns import (
     COLUMN_TYPES,
     CategoryColumn,
@@ -267,6 +268,15 @@ class TableFeaturizer(Featurizer):
         return list(
             describe(self.terms, coefficients[: self.ends[0]], coefficients[self.ends[-2] : -1])
         )
+
+    def upkeep(self) -> Upkeep:
+        return pruning.upkeep(self)
+
+    def pruned(self, worth: np.ndarray, named: float, bits: int) -> tuple[Self, np.ndarray]:
+        layout, texts, terms, columns = pruning.pruned(self, worth, named, bits)
+        smaller = type(self)(self.roles, layout, texts, self.lists, terms=terms)
+        smaller.measures = self.measures
+        return smaller, columns
 
     def state(self) -> State:
         layout = self.layout

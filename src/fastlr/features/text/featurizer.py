@@ -137,7 +137,8 @@ class TextFeaturizer(Featurizer):
 
     def upkeep(self) -> Upkeep:
         costs = np.full(self.n_features, pruning.COST)
-        return Upkeep(costs, pruning.slack(self.scaling, self.n_features))
+        slack = pruning.slack(self.scaling, self.n_features)
+        return Upkeep(costs, slack, heirs=np.full(self.n_features, -1))
 
     def pruned(self, worth: np.ndarray, named: float, bits: int) -> tuple[Self, np.ndarray]:
         vocabulary, scaling, kept = pruning.pruned(self._columns, self.scaling, worth, named, bits)
