@@ -18,11 +18,11 @@ from fastlr.features.table.options import (
     check_pairs,
     count_products,
 )
+from fastlr.features.table.quantiles import NumberSummary
 from fastlr.features.table.roles import resolve
 from fastlr.features.table.summaries import (
     CategorySummary,
     DateSummary,
-    NumberSummary,
     TagsSummary,
     VectorSummary,
 )

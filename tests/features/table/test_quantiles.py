@@ -1,7 +1,7 @@
 import numpy as np
 
 from fastlr.features.table import TableOptions
-from fastlr.features.table.summaries import NumberSummary
+from fastlr.features.table.quantiles import NumberSummary
 
 
 def test_one_of_many_columns_keeps_few_values_and_still_knows_its_quantiles():
