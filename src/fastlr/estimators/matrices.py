@@ -183,10 +183,14 @@ class MatrixClassifier(Classifier):
             float(np.broadcast_to(self.__dict__.get(name, default), self.coef_.shape[:1])[lanes][0])
             for name, default in (("C_", 1.0), ("l1_ratio_", 0.0))
         )
-        takes_alpha = hasattr(linear_model.LogisticRegression(), "alpha")  # C warns from 1.10 on
+        known = linear_model.LogisticRegression().get_params()
+        penalty: dict[str, Any] = {"alpha": 1 / C} if "alpha" in known else {"C": C}  # from 1.10
+        if l1_ratio or known.get("penalty") != "l2":
+            penalty["l1_ratio"] = l1_ratio
+        if l1_ratio and known.get("penalty") == "l2":  # before 1.8, l1_ratio alone is ignored
+            penalty["penalty"] = "elasticnet"
         model = linear_model.LogisticRegression(
-            **({"alpha": 1 / C} if takes_alpha else {"C": C}),
-            l1_ratio=l1_ratio,
+            **penalty,
             fit_intercept=self.fit_intercept,
             class_weight=self.class_weight if lanes == slice(None) else None,
             solver="saga" if l1_ratio else "lbfgs",

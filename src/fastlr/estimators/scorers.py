@@ -19,9 +19,9 @@ LOG_LOSS = "neg_log_loss"
 # The scores of predicted labels, and of probabilities, that need to be told the classes.
 OF_LABELS = ("f1", "precision", "recall", "jaccard")
 OF_PROBABILITIES = {
-    "neg_brier_score": metrics.brier_score_loss,
-    "d2_brier_score": metrics.d2_brier_score,
-    "d2_log_loss_score": metrics.d2_log_loss_score,
+    "neg_brier_score": "brier_score_loss",
+    "d2_brier_score": "d2_brier_score",  # which scikit-learn has from 1.8
+    "d2_log_loss_score": "d2_log_loss_score",
 }
 
 
@@ -57,7 +57,7 @@ def _scorer(scoring: Any, task: Task) -> Any:
     if name in OF_PROBABILITIES:
         known |= positive if "brier" in name else {}
         return metrics.make_scorer(
-            OF_PROBABILITIES[name],
+            getattr(metrics, OF_PROBABILITIES[name]),
             response_method="predict_proba",
             greater_is_better=not name.startswith("neg"),
             **known,
