@@ -3,6 +3,7 @@
 import json
 from functools import cache
 
+import engines
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -149,9 +150,25 @@ def test_long_lists_are_joined_a_few_in_each_stage(score, monkeypatch):
     monkeypatch.setattr(sql_terms, "MOST_CASES", 15)
     for module in query, sql_terms:
         monkeypatch.setattr(module, "MOST_JOINS", 2)
-    model, new = fitted("labels")
-    assert model.to_sql("t").count("LEFT JOIN") > 2
-    check(score, model, new)
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 20, (3, 900))
+    words = np.array([*LEVELS, *awkward(random, 20)])
+    table = pa.table({"a": words[codes[0]], "b": codes[1], "c": words[codes[2]]})
+    model = fastlr.TableClassifier(categorical=["a", "b", "c"], cross=[("a", "b")], pairs=0)
+    model.fit(table, np.sin(codes).sum(axis=0) > random.logistic(size=900))
+    assert model.to_sql("t").count("LEFT JOIN") > 4
+    check(score, model, table)
+
+
+def test_sqlite_indexes_a_list_of_40_000_levels():
+    table = pa.table({"user": np.arange(80_000) // 2})
+    model = fastlr.TableClassifier(categorical=["user"], smooth=False, C=1)
+    model.fit(table, np.random.default_rng(0).random(80_000) < 0.5)
+    model.coef_[:] = np.arange(model.coef_.size)
+    plan = engines.sqlite_rows(
+        f"EXPLAIN QUERY PLAN {model.to_sql(engines.TABLE, 'sqlite')}", table[:1]
+    )
+    assert any(step[-1].startswith("SEARCH fastlr_list1") for step in plan)
 
 
 @pytest.mark.parametrize("classes", [2, 33])

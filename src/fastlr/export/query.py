@@ -76,8 +76,8 @@ class Stage:
 class Query:
     """`fence` ends each stage. It keeps the engine from copying a value to wherever it is used."""
 
-    def __init__(self, table: Sql, fence: dict[str, Sql]) -> None:
-        self._table, self._fence = table, fence
+    def __init__(self, table: Sql, fence: dict[str, Sql], grouped: bool) -> None:
+        self._table, self._fence, self._grouped = table, fence, grouped
         self._stages: list[Stage] = []
         self._made_in: dict[str, int] = {}
         self._lists: dict[str, tuple[Sql, Sql]] = {}  # each joined list, and the value it matches
@@ -85,7 +85,10 @@ class Query:
     def join(self, key: Sql, pairs: Sequence[tuple[Sql, Sql]]) -> Sql:
         """The second of the pair whose first equals `key`, or null, for use in one `let`."""
         name, *headings = map(exp.to_identifier, [f"fastlr_list{len(self._lists) + 1}", "k", "v"])
-        rows = exp.Values(expressions=[exp.Tuple(expressions=list(pair)) for pair in pairs])
+        rows: Sql = exp.Values(expressions=[exp.Tuple(expressions=list(pair)) for pair in pairs])
+        if self._grouped:
+            rows = exp.Select(expressions=[exp.Star()], from_=exp.From(this=rows))
+            rows = rows.group_by("1", copy=False)
         alias = exp.TableAlias(this=name, columns=headings)
         self._lists[name.name] = exp.CTE(this=rows, alias=alias), key
         return exp.column("v", name.name)

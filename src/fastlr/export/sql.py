@@ -39,6 +39,8 @@ def to_sql(
     query = Query(
         exp.Table(**dict(zip(("this", "db", "catalog"), identifiers, strict=False))),
         {clause: fence[clause] for clause in ("limit", "offset") if fence.get(clause)},
+        # SQLite miscounts a list of over 32,767 rows, and scans it for each row, unless grouped.
+        grouped=engine.name == "sqlite",
     )
     kept = query.let([exp.column(name, SOURCE, quoted=True) for name in keep]) if keep else []
     logits = Terms(query, formula, engine).logits()
