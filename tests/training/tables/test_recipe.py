@@ -155,3 +155,14 @@ def test_the_dual_reaches_the_same_model():
 def test_a_table_of_one_text():
     notes = {"note": [f"it was w{k % 7} and {'good' if k % 2 else 'bad'} {k}" for k in range(200)]}
     assert TableClassifier().fit(notes, np.arange(200) % 2).predict({"note": "so good"}) == [1]
+
+
+def test_many_useless_columns_in_few_rows_do_not_call_for_pairs():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(6000, 70))).add_prefix("x")
+    y = random.logistic(size=len(X)) < X.iloc[:, :20].to_numpy() @ random.normal(size=20) / 4
+    smooth, binned = (
+        log_loss(y[1000:], model.fit(X[:1000], y[:1000]).predict_proba(X[1000:]))
+        for model in (TableClassifier(), TableClassifier(smooth=False))
+    )
+    assert smooth < binned + 0.01

@@ -45,6 +45,12 @@ class Curvature:
         pulls = own[:, None] * self.residuals / np.maximum(self.block.cells, 1)
         return self.at(self.margins - pulls * self.squares.margins(posterior))
 
+    def dispersion(self, residuals: np.ndarray, curvatures: np.ndarray) -> float:
+        """Squared residuals over what the probabilities expect: above 1 if those are too sure."""
+        block = self.block
+        squares = block.weigh(residuals**2 / np.maximum(block.cells, 1)).sum()
+        return float(squares / max(block.weigh(curvatures).sum(), 1e-300))
+
     def parameters(self, signs: np.ndarray, solutions: np.ndarray) -> np.ndarray:
         """Each column's part of the trace of I − (ZᵀHZ + I)⁻¹, for the scaled and centred Z.
 

@@ -22,6 +22,8 @@ FEWEST_PARAMETERS, VARIANCES = 0.05, (1e-6, 1e3)
 # Further updates may take passes of this many nanoseconds in all, one pass to each. They end when
 # no variance's log has moved by `RESTING`.
 SPARE_WORK, MOST_UPDATES, RESTING = 400_000, 6, 0.3
+# They go on, whatever they cost, while left-out rows err by this factor more than the fit expects.
+OVERDISPERSED = 1.1
 # Pairs are looked for among this many columns, the strongest.
 MOST_PAIRED = 64
 
@@ -96,13 +98,22 @@ class Learner:
         return Curvature(self.design.block, self.coefficients, variances)
 
     def settle(self, least: int) -> Curvature:
-        """Update that many times and, where it costs little, go on until the variances rest."""
-        shape = self.design.shape
-        for done in range(1, int(np.clip(SPARE_WORK // shape.work, least, MOST_UPDATES)) + 1):
+        """Update that many times and, where it is cheap or needed, on until the variances rest."""
+        cheap = SPARE_WORK // self.design.shape.work
+        for done in range(1, MOST_UPDATES + 1):
             before, curvature = self.prior.variances(), self.update()
-            if done >= least and (abs(np.log(self.prior.variances() / before)) < RESTING).all():
+            resting = (abs(np.log(self.prior.variances() / before)) < RESTING).all()
+            if done >= least and (
+                resting or (done >= cheap and self._dispersion(curvature) <= OVERDISPERSED)
+            ):
                 break
         return curvature
+
+    def _dispersion(self, curvature: Curvature) -> float:
+        """At least 1. It is not taken once there are pairs, whose rare cells inflate it."""
+        if self.paired:
+            return 1
+        return max(curvature.dispersion(*curvature.left_out(self.sample.own)), 1)
 
     def update(self) -> Curvature:
         """Fit, and then set each variance to its term's squared length for each parameter."""
@@ -136,9 +147,11 @@ class Learner:
             for pair in combinations(fields, 2)
             if pair not in self.paired and can_pair(layout, pair)
         ]
-        scored = Scorer(layout, self.rows, fields).scores(
-            candidates, *curvature.left_out(self.sample.own)
-        )
+        # A fit that is too sure has larger residuals than it expects, and every pair would score.
+        residuals, curvatures = curvature.left_out(self.sample.own)
+        dispersion = self._dispersion(curvature)
+        scorer = Scorer(layout, self.rows, fields)
+        scored = scorer.scores(candidates, residuals / dispersion, curvatures / dispersion)
         room = int(min(len(fields), most_pairs - len(self.paired)))
         before = Terms(layout, prior.terms)
         entries = Terms(layout, [term for term in prior.terms if term.axes[1:]]).most_entries
