@@ -84,6 +84,11 @@ def test_one_column_of_trials_serves_all_labels_and_offsets_follow_their_rows():
     assert_same_lane(model, 2, LogisticRegression(**EXACT).fit(X[rows], raw, None, offset[rows, 2]))
 
 
+def test_one_number_of_trials_serves_all_rows():
+    model = LogisticRegression(C=np.inf).fit([[0.0], [1.0]], [3, 5], trials=10)
+    np.testing.assert_allclose(model.predict_proba([[0.0], [1.0]])[:, 1], [0.3, 0.5])
+
+
 def test_standard_errors_count_the_trials():
     X, successes, trials = log(lanes=1)
     rows, raw = written_out(successes[:, 0], trials[:, 0])

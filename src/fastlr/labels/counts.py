@@ -11,6 +11,7 @@ from fastlr.data.matrix import Matrix
 from fastlr.labels import classes as forms
 from fastlr.labels.classes import Y
 from fastlr.support.errors import InputError, Option
+from fastlr.support.rules import is_real
 
 TRIALS = Option("trials")
 
@@ -25,8 +26,9 @@ class Counts:
 
     @classmethod
     def of(cls, y: Any, trials: Any) -> Self:
-        """From the user's counts. `trials` has one for each row, or for each row and label."""
-        (names, successes), (_, trials) = _numbers(y, Y), _numbers(trials, TRIALS)
+        """`trials` is one for all, for each row, or for each row and label."""
+        names, successes = _numbers(y, Y)
+        trials = _numbers(np.full(len(successes), trials) if is_real(trials) else trials, TRIALS)[1]
         if trials.shape not in (successes.shape, (len(successes), 1)):
             raise InputError(TRIALS, f" has shape {trials.shape}, and ", Y, f" {successes.shape}")
         if np.isnan(trials).any() and (successes[np.isnan(trials + 0 * successes)] > 0).any():
