@@ -22,6 +22,7 @@ from fastlr.training.walk import Walk
 PATH_SPAN = 1e3
 # L2 has no C at which all coefficients are zero; it starts where this little L1 would make them so.
 LEAST_L1_RATIO = 0.01
+NOT_FOR_PATHS = {"C", "alpha", "penalty", "cv", "threshold", "fallback", "warm_start"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +58,7 @@ def regularization_path(
     coefficient leaves zero. `options` are `LogisticRegression`'s, such as `tol` and `n_jobs`.
     """
     parameters.check({"Cs": Cs})
-    if unused := {
-        "C",
-        "alpha",
-        "penalty",
-        "cv",
-        "threshold",
-        "fallback",
-        "warm_start",
-    }.intersection(options):
+    if unused := NOT_FOR_PATHS.intersection(options):
         raise TypeError(f"regularization_path takes no {min(unused)}")
     model = LogisticRegression(l1_ratio=l1_ratio, **options)
     task, featurizer, whole, _ = model._data(X, y, sample_weight, offset)

@@ -16,6 +16,8 @@ from fastlr.solvers.progress import Progress
 
 # Sweeps for one step. If they do not suffice, about this many variables are then solved exactly.
 MOST_SWEEPS, BLOCK = 15, 400
+# Once such steps have cost this many passes in a row, the block is larger if that is affordable.
+CREEPING, LARGE_BLOCK = 50, 1200
 # A step is done when a sweep moves this share of what the first did. Each step is tighter.
 FIRST_FORCING, TIGHTENING, LAST_FORCING = 0.03, 0.4, 1e-4
 # How far one coefficient may move its rows' margins in a step. A rare column whose rows are
@@ -84,7 +86,8 @@ class CoordinateStep:
         if unsolved.any():
             sweep = entries * costs.SWEPT_ENTRY_COST / costs.one_pass(problem.design.shape)
             self.spent += MOST_SWEEPS * sweep
-            _solve_together(point, step, unsolved, self.progress.pending)
+            sizes = [LARGE_BLOCK, BLOCK] if self.spent > CREEPING else [BLOCK]
+            any(_solve_together(point, step, unsolved, self.progress.pending, n) for n in sizes)
         else:
             self.spent = 0
         if problem.softmax:
@@ -115,24 +118,25 @@ class CoordinateStep:
 
 
 def _solve_together(
-    point: Point, step: np.ndarray, unsolved: np.ndarray, pending: np.ndarray
-) -> None:
-    """Add to `step` the model's exact minimum over the columns that still gained most.
+    point: Point, step: np.ndarray, unsolved: np.ndarray, pending: np.ndarray, size: int
+) -> bool:
+    """Add to `step` the model's exact minimum over the columns that still gained most, if cheap.
 
     Near-duplicates, or two classes of a rare column, must move together: sweeps do it by inches.
     """
     problem, design = point.problem, point.problem.memory
-    room = max(BLOCK // design.shape.n_lanes if problem.softmax else BLOCK // 4, 2)
+    room = max(size // design.shape.n_lanes if problem.softmax else size // 4, 2)
     columns = np.sort(np.argsort(-unsolved)[: min(room, np.count_nonzero(unsolved))])
     few = design.frozen(point.coefficients).with_matrix(design.block.matrix.select(columns))
     part = Problem(few, problem.C, problem.penalty.take(columns), problem.fit_intercept)
     if costs.cholesky_in_passes(part) > costs.BLOCK_PATIENCE:
-        return
+        return False
     kept = np.append(columns, -1)
     origin = part.evaluate(np.zeros((len(kept), step.shape[1])), order=0)
     gradient = (point.gradient + problem.hessian_product(point, step))[kept]
     reached = (point.coefficients + step)[kept]
     step[kept] += cholesky.minimise(part.hessians(origin), origin, gradient, reached, pending)
+    return True
 
 
 def _softmax_model(

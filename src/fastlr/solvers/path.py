@@ -32,7 +32,7 @@ MOST_TRIES = 4
 FINEST = 5e-7
 # A thread must have this many points to repay its approach. Later points cost more, so a stretch
 # ends at this power of its share of the threads.
-POINTS_PER_THREAD, BALANCE = 12, 0.4
+POINTS_PER_THREAD, BALANCE = 12, 0.25
 
 
 def suits(problem: Problem, tol: float) -> bool:
