@@ -16,9 +16,11 @@ demo: $(VENV)/.wheel
 	$(BIN)/fastlr explain build/reviews.fastlr "Great value, and it arrived early!"
 	$(BIN)/fastlr explain build/reviews.fastlr "很好吃，送得也快"
 
+# The tests that measure a process's memory have the machine to themselves.
 test: $(EXTRAS)
-	$(BIN)/python -m pytest -q
-	FASTLR_BASELINE=1 $(BIN)/python -m pytest -q $(KERNEL_TESTS)
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile -m "not memory"
+	$(BIN)/python -m pytest -q -m memory
+	FASTLR_BASELINE=1 $(BIN)/python -m pytest -q -n 2 $(KERNEL_TESTS)
 
 # cython-lint looks for pycodestyle on the PATH.
 lint: $(VENV)/.extra-lint $(EXTRAS)

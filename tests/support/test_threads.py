@@ -71,7 +71,7 @@ def test_the_workers_of_joblib_share_the_cores(backend, monkeypatch):
 
 
 def test_blas_gets_its_threads_back():
-    fitted()
+    fitted("newton")  # which loads the libraries that it uses
     before = [pool["num_threads"] for pool in threadpool_info()]
     threads.run(lambda _: fitted("newton"), range(2), 2)
     assert [pool["num_threads"] for pool in threadpool_info()] == before
