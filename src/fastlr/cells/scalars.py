@@ -51,7 +51,9 @@ def number(value: Any) -> float:
         return float(value)
     if is_missing(value):
         return math.nan
-    if isinstance(value, dt.timedelta | np.timedelta64):
+    if isinstance(value, dt.timedelta):
+        return value / dt.timedelta(seconds=1)
+    if isinstance(value, np.timedelta64):
         return float(value / np.timedelta64(1, "s"))
     if not isinstance(value, np.datetime64):
         with suppress(TypeError, ValueError, OverflowError):
