@@ -164,11 +164,16 @@ def _train(parser: _Parser) -> None:
     _answers(group)
 
 
+def _rows_output(parser: _Parser) -> None:
+    formats = ".csv, .tsv, .jsonl or .parquet (standard output)"
+    parser.add_argument("-o", "--output", metavar="FILE", help=formats)
+    _force(parser)
+
+
 def _audit(parser: _Parser) -> None:
     _data(parser)
+    _rows_output(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet (standard output)")
-    _force(parser)
     add("--top", type=_whole(1), metavar="N", help="only the N most doubtful rows (all)")
     _columns(parser, "--keep", f"columns to copy to the output, such as the text; {SEVERAL}")
     add("--cv", type=_whole(2), metavar="K", help="the number of folds (5)")
@@ -219,9 +224,8 @@ def _features(parser: _Parser) -> None:
 def _predict(parser: _Parser) -> None:
     _model(parser)
     _data(parser)
+    _rows_output(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet (standard output)")
-    _force(parser)
     add("--top", type=_whole(1), metavar="K", help="rank the K likeliest classes")
     _columns(parser, "--keep", f"columns to copy to the output, such as an ID; {SEVERAL}")
 

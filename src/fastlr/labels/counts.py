@@ -31,7 +31,7 @@ class Counts:
         trials = _numbers(np.full(len(successes), trials) if is_real(trials) else trials, TRIALS)[1]
         if trials.shape not in (successes.shape, (len(successes), 1)):
             raise InputError(TRIALS, f" has shape {trials.shape}, and ", Y, f" {successes.shape}")
-        if np.isnan(trials).any() and (successes[np.isnan(trials + 0 * successes)] > 0).any():
+        if (np.isnan(trials) & (successes > 0)).any():
             raise InputError(TRIALS, " is missing in a row that has successes")
         failures = trials - successes
         if (failures < 0).any():

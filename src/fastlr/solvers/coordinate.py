@@ -86,8 +86,9 @@ class CoordinateStep:
         if unsolved.any():
             sweep = entries * costs.SWEPT_ENTRY_COST / costs.one_pass(problem.design.shape)
             self.spent += MOST_SWEEPS * sweep
-            sizes = [LARGE_BLOCK, BLOCK] if self.spent > CREEPING else [BLOCK]
-            any(_solve_together(point, step, unsolved, self.progress.pending, n) for n in sizes)
+            for size in [LARGE_BLOCK, BLOCK] if self.spent > CREEPING else [BLOCK]:
+                if _solve_together(point, step, unsolved, self.progress.pending, size):
+                    break
         else:
             self.spent = 0
         if problem.softmax:

@@ -103,17 +103,15 @@ class Learner:
         for done in range(1, MOST_UPDATES + 1):
             before, curvature = self.prior.variances(), self.update()
             resting = (abs(np.log(self.prior.variances() / before)) < RESTING).all()
-            if done >= least and (
-                resting or (done >= cheap and self._dispersion(curvature) <= OVERDISPERSED)
-            ):
+            if done >= least and (resting or (done >= cheap and not self._overfits(curvature))):
                 break
         return curvature
 
-    def _dispersion(self, curvature: Curvature) -> float:
-        """At least 1. It is not taken once there are pairs, whose rare cells inflate it."""
+    def _overfits(self, curvature: Curvature) -> bool:
+        """Not judged once there are pairs, whose rare cells inflate the dispersion."""
         if self.paired:
-            return 1
-        return max(curvature.dispersion(*curvature.left_out(self.sample.own)), 1)
+            return False
+        return curvature.dispersion(*curvature.left_out(self.sample.own)) > OVERDISPERSED
 
     def update(self) -> Curvature:
         """Fit, and then set each variance to its term's squared length for each parameter."""
@@ -149,7 +147,7 @@ class Learner:
         ]
         # A fit that is too sure has larger residuals than it expects, and every pair would score.
         residuals, curvatures = curvature.left_out(self.sample.own)
-        dispersion = self._dispersion(curvature)
+        dispersion = 1 if self.paired else max(curvature.dispersion(residuals, curvatures), 1)
         scorer = Scorer(layout, self.rows, fields)
         scored = scorer.scores(candidates, residuals / dispersion, curvatures / dispersion)
         room = int(min(len(fields), most_pairs - len(self.paired)))
